@@ -1,0 +1,32 @@
+"""The `anagram` command. Only a command that has work to do imports torch."""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Sequence
+
+from .. import __version__
+from ..errors import AnagramError
+from . import generate
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        "anagram", description="Visual anagrams: one picture, a different subject in each view."
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for command in (generate,):
+        command.add_to(commands)
+    parsed = parser.parse_args(arguments)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda text, *_, **__: print(f"warning: {text}", file=sys.stderr)
+            parsed.run(parsed)
+    except (AnagramError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("Stopped. What was finished is saved.", file=sys.stderr)
+        return 130
+    return 0

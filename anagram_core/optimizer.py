@@ -1,0 +1,142 @@
+"""Structure-semantic co-optimization: gradient steps on the null text and the latent."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from .guidance import Estimate, Guidance
+from .losses import semantic_loss, structure_loss
+from .settings import Optimizer
+from .text import cycled
+
+_RETREAT = 0.25  # how much shorter the step after a failed one is
+_MAX_MOVE = 2  # a latent moved by more than this many noise levels holds no picture
+_MAX_RISE = 10  # a structure loss that grows by more than this factor has diverged
+_PEAK_GRADIENT = 16  # far from both ends of fp16's range
+
+
+class Point(NamedTuple):
+    """A place that the optimizer has tried. The second axis of each is the batch."""
+
+    latent: Tensor  # (1, batch, channels, height, width)
+    null: Tensor
+    noise: Tensor
+    maps: Tensor
+    losses: Tensor  # (3, batch): structure, semantic, and their weighted sum
+    latent_gradient: Tensor
+    null_gradient: Tensor
+
+
+class Optimized(NamedTuple):
+    latent: Tensor
+    estimate: Estimate
+    losses: Tensor  # (iterations, 2, batch): structure and semantic
+    diverged: Tensor  # (batch,)
+
+
+def optimize(
+    guidance: Guidance, latent: Tensor, settings: Optimizer, tick: Callable[[], None]
+) -> Optimized:
+    """Descend from `latent` and a fresh null. Each picture of the batch descends on its own."""
+    objective = Objective(guidance, settings)
+    start = latent[None]
+    latent, null = start, cycled(guidance.prompts.null.embedding, len(latent))
+    # One vector stands for a prompt's worth of equal tokens, and gathers all their gradients.
+    null_rate = settings.null_rate / (guidance.prompts.text.tokens if null.shape[2] == 1 else 1)
+    reach = _MAX_MOVE * (guidance.sigma**2 + 1) ** 0.5
+    stride = start.new_ones(start.shape[1])
+    diverged = torch.zeros_like(stride, dtype=torch.bool)
+    history: list[Tensor] = []
+    point = None
+
+    for _ in range(settings.iterations):
+        trial = objective.evaluate(latent, null)
+        point = point or trial
+        sound = trial.losses[2].isfinite()
+        accepted = sound & (trial.losses[2] <= point.losses[2]) if settings.backtrack else sound
+        point = Point(*(_choose(accepted, *both) for both in zip(trial, point, strict=True)))
+        stride = torch.where(accepted, stride, stride * _RETREAT)
+        history.append(point.losses[:2])
+
+        latent = point.latent - settings.latent_rate * _times(stride, point.latent_gradient)
+        null = point.null - null_rate * _times(stride, point.null_gradient)
+        near = (_root_mean_square(latent - start) <= reach) & _root_mean_square(null).isfinite()
+        latent, null = _choose(near, latent, point.latent), _choose(near, null, point.null)
+        stride = torch.where(near, stride, stride * _RETREAT)
+        diverged |= ~(sound & near)
+        tick()
+
+    assert point is not None
+    diverged |= history[-1][0] > _MAX_RISE * history[0][0]
+    # As published, the last estimate serves for the latent that was moved once more.
+    return Optimized(latent[0], Estimate(point.noise, point.maps), torch.stack(history), diverged)
+
+
+class Objective:
+    """The losses at one noise level, and their gradients."""
+
+    def __init__(self, guidance: Guidance, settings: Optimizer) -> None:
+        self.guidance, self.settings = guidance, settings
+
+    @torch.enable_grad()
+    def evaluate(self, latent: Tensor, null: Tensor) -> Point:
+        guidance, settings = self.guidance, self.settings
+        latent, null = latent.detach().requires_grad_(), null.detach().requires_grad_()
+        null_text = replace(guidance.prompts.null, embedding=null)
+        if settings.routing == "joint":
+            noise, maps = guidance.estimate(latent[0], null_text)
+        else:
+            # Two graphs that share nothing, so that each loss runs back through half of the rows.
+            still = latent[0].detach()
+            (prompted,) = guidance.predict(latent[0], guidance.prompts.text)
+            nulls = guidance.predict(still, null_text) if guidance.cfg != 1 else []
+            prompted = prompted._replace(noise=prompted.noise.detach())
+            noise, maps = guidance.combine(still, prompted, *nulls)
+
+        layers = guidance.denoiser.attention_layers if settings.sum_layers else 1
+        structure = structure_loss(noise, guidance.sigma, settings.percentile, settings.low_pass)
+        semantic = semantic_loss(maps * layers)
+        weighted = settings.structure_weight * structure, settings.semantic_weight * semantic
+        total = weighted[0] + weighted[1]
+        if settings.routing == "joint":
+            gradients = _gradients(total, (noise, maps), (latent, null))
+        else:
+            gradients = _gradients(weighted[1], (maps,), (latent,))
+            gradients += _gradients(weighted[0], (noise,), (null,))
+        found = latent, null, noise, maps, torch.stack([structure, semantic, total]), *gradients
+        return Point(*(tensor.detach() for tensor in found))
+
+
+def _gradients(loss: Tensor, outputs: Sequence[Tensor], inputs: Sequence[Tensor]) -> list[Tensor]:
+    """Differentiate a loss of the model's `outputs`, rescaled on the way to suit half precision."""
+    if not loss.requires_grad:
+        return [torch.zeros_like(tensor) for tensor in inputs]
+    upstream = torch.autograd.grad(loss.sum(), outputs)
+    peak = torch.stack([_by_picture(gradient).abs().amax(1) for gradient in upstream]).amax(0)
+    scale = _PEAK_GRADIENT / peak.clamp(min=1e-20)
+    scaled = [_times(scale, gradient) for gradient in upstream]
+    gradients = torch.autograd.grad(outputs, inputs, scaled, materialize_grads=True)
+    return [_times(1 / scale, gradient) for gradient in gradients]
+
+
+def _by_picture(tensor: Tensor) -> Tensor:
+    return tensor.transpose(0, 1).flatten(1)
+
+
+def _root_mean_square(tensor: Tensor) -> Tensor:
+    return _by_picture(tensor).square().mean(1).sqrt()
+
+
+def _spread(per_picture: Tensor, like: Tensor) -> Tensor:
+    return per_picture.view(-1, *[1] * (like.ndim - 2))
+
+
+def _times(per_picture: Tensor, tensor: Tensor) -> Tensor:
+    return _spread(per_picture, tensor) * tensor
+
+
+def _choose(per_picture: Tensor, if_true: Tensor, if_false: Tensor) -> Tensor:
+    return torch.where(_spread(per_picture, if_true), if_true, if_false)

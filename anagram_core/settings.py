@@ -1,0 +1,93 @@
+"""What can be set, its limits, and the presets. The defaults are the published recipe's."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from .errors import AnagramError
+from .options import Checked, Option, option, options_of
+
+SEED = Option(0, "Picture n of a batch is made from seed + n, counting from 0.", 0, 2**64 - 1)
+COUNT = Option(1, "How many pictures to make.", 1, 4096)
+SIDE = Option(512, "In pixels, a multiple of 8.", 32, 4096)
+
+
+@dataclass(frozen=True)
+class Optimizer(Checked):
+    """Structure and semantic co-optimization."""
+
+    iterations: int = option(5, "Gradient steps in each optimized step. 0 turns it off.", 0, 100)
+    optimized_steps: int = option(2, "How many of the first sampling steps are optimized.", 0, 100)
+    null_rate: float = option(0.1, "Step size for the null-text embeddings.", 0, 1000)
+    latent_rate: float = option(0.01, "Step size for the latent.", 0, 1000)
+    percentile: float = option(
+        5.0, "The percentage of DCT frequencies, lowest first, on which views must agree.", 0, 100
+    )
+    low_pass: str = option(
+        "2d",
+        "One DCT cut on both axes, or one along the height and one along the width.",
+        choices=("2d", "separable"),
+    )
+    structure_weight: float = option(1.0, "Weight of the loss that aligns the layouts.", 0, 1e9)
+    semantic_weight: float = option(1.0, "Weight of the loss that boosts the keywords.", 0, 1e9)
+    routing: str = option(
+        "joint",
+        "joint: both losses move the nulls and the latent. "
+        "split: structure moves the nulls, and semantics the latent.",
+        choices=("joint", "split"),
+    )
+    sum_layers: bool = option(False, "Sum the attention over layers, in place of averaging it.")
+    backtrack: bool = option(False, "Undo a step that raises the loss, and try a shorter one.")
+
+    def iterations_at(self, step: int) -> int:
+        return self.iterations if step < self.optimized_steps else 0
+
+
+@dataclass(frozen=True)
+class Settings(Checked):
+    steps: int = option(4, "Sampling steps.", 1, 200)
+    cfg: float = option(1.5, "Strength of classifier-free guidance. 1 is none.", 1, 30)
+    fusion: str = option(
+        "attention",
+        "Give each place to the view whose keywords attend there, or average the views.",
+        choices=("attention", "mean"),
+    )
+    scaled_start: bool = option(False, "Scale the starting noise to the first noise level.")
+    pooled: bool = option(False, "Give SDXL the pooled text embedding, in place of zeros.")
+    null: str = option(
+        "zeros",
+        "What guidance steers away from, when there is no negative prompt.",
+        choices=("zeros", "empty_prompt"),
+    )
+    contrast: float = option(1.5, "Contrast of the finished picture. 1 leaves it.", 0.1, 4)
+    brightness: float = option(-0.1, "Added to the finished picture, where white is 1.", -1, 1)
+    optimizer: Optimizer = Optimizer()
+
+    def changed(self, **changes: Any) -> "Settings":
+        """A copy with other values for its own options, or for its optimizer's."""
+        own, optimizer = dict(options_of(Settings)), dict(options_of(Optimizer))
+        if unknown := changes.keys() - own.keys() - optimizer.keys():
+            raise AnagramError(
+                f"There is no setting {min(unknown)!r}. Use: {', '.join([*own, *optimizer])}."
+            )
+        return replace(
+            self,
+            optimizer=replace(self.optimizer, **{k: changes[k] for k in changes if k not in own}),
+            **{name: changes[name] for name in changes if name in own},
+        )
+
+
+PRESETS = {
+    "published": Settings(),
+    "paper": Settings().changed(
+        null="empty_prompt", low_pass="separable", routing="split", sum_layers=True, backtrack=True
+    ),
+    "average": Settings().changed(
+        fusion="mean", scaled_start=True, pooled=True, contrast=1.0, brightness=0.0, iterations=0
+    ),
+}
+
+
+def preset_named(name: str) -> Settings:
+    if name not in PRESETS:
+        raise AnagramError(f"There is no preset {name!r}. Use one of: {', '.join(PRESETS)}.")
+    return PRESETS[name]

@@ -1,0 +1,30 @@
+"""Where a model's name points."""
+
+import re
+from pathlib import Path
+
+from .errors import AnagramError
+
+POCKET = Path(__file__).parent / "pocket"
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+_CHECKPOINT_SUFFIXES = (".safetensors", ".ckpt", ".pt", ".pth", ".bin")
+
+
+def locate(name: str) -> Path | None:
+    """The model's path, or None for a hub name."""
+    path = POCKET if name == "pocket" else Path(name).expanduser()
+    if path.is_dir() and not (path / "model_index.json").is_file():
+        raise AnagramError(
+            f"The folder {name} has no model_index.json. Give a diffusers pipeline's folder, "
+            "or a .safetensors checkpoint."
+        )
+    if path.is_file() and path.suffix != ".safetensors":
+        raise AnagramError(f"{name} is not a .safetensors file. Other formats can run code.")
+    if path.exists():
+        return path
+    if _HUB_NAME.fullmatch(name) and not name.endswith(_CHECKPOINT_SUFFIXES):
+        return None
+    raise AnagramError(
+        f"There is no model at {name}. Give 'pocket', a folder, a .safetensors file, "
+        "or a hub name such as stabilityai/sdxl-turbo."
+    )
