@@ -1,0 +1,68 @@
+"""Nodes that record and show where the keywords are attended to."""
+
+from typing import Any
+
+from comfy_api.latest import io
+
+from ..anagram_core.attention import resize
+from ..anagram_core.errors import AnagramError
+from ..anagram_core.plots import heat_map, stretched
+from .host.capture import captured_maps, capturing
+from .sockets import CATEGORY
+
+_PIXELS_A_CELL = 8
+
+
+class AttentionCapture(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="AnagramAttentionCapture",
+            display_name="Anagram Attention Capture",
+            category=CATEGORY,
+            description="Records keyword attention under any sampler, for Anagram Attention Maps. "
+            "It does not change the picture.",
+            inputs=[io.Model.Input("model", tooltip="A model with cross-attention.")],
+            outputs=[io.Model.Output()],
+        )
+
+    @classmethod
+    def execute(cls, model: Any) -> io.NodeOutput:
+        return io.NodeOutput(capturing(model))
+
+
+class AttentionMaps(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="AnagramAttentionMaps",
+            display_name="Anagram Attention Maps",
+            category=CATEGORY,
+            description="Shows where each prompt's keywords were attended to, in its own view.",
+            inputs=[
+                io.Latent.Input(
+                    "latent", tooltip="Straight from a sampler whose model has Attention Capture."
+                ),
+                io.Int.Input(
+                    "step",
+                    default=0,
+                    min=0,
+                    max=10000,
+                    tooltip="The sampling step to show, from 1. 0 is the mean of all steps.",
+                ),
+            ],
+            outputs=[
+                io.Image.Output(display_name="heat_maps"),
+                io.Mask.Output(display_name="masks"),
+            ],
+        )
+
+    @classmethod
+    def execute(cls, latent: dict[str, Any], step: int) -> io.NodeOutput:
+        steps = captured_maps(latent["samples"])
+        if step > len(steps):
+            raise AnagramError(f"There is no step {step}. Choose 1 to {len(steps)}, or 0 for all.")
+        maps = steps[step - 1] if step else steps.mean(0)
+        size = tuple(_PIXELS_A_CELL * side for side in latent["samples"].shape[-2:])
+        masks = stretched(resize(maps.transpose(0, 1).flatten(0, 2), size))
+        return io.NodeOutput(heat_map(masks), masks)

@@ -1,0 +1,40 @@
+"""The node that turns the latent into the picture and its views."""
+
+from typing import Any
+
+import torch
+from comfy_api.latest import io
+
+from ..anagram_core.decode import decode, finished
+from .sockets import CATEGORY, run_of
+
+
+class Decode(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="AnagramDecode",
+            display_name="Anagram Decode",
+            category=CATEGORY,
+            description="Decodes to one picture, of which every view is an exact pixel transform.",
+            inputs=[
+                io.Latent.Input("latent", tooltip="The Anagram Sampler's latent."),
+                io.Vae.Input("vae", tooltip="The model's VAE."),
+                io.Boolean.Input(
+                    "finish", default=True, tooltip="Apply the preset's contrast and brightness."
+                ),
+            ],
+            outputs=[
+                io.Image.Output(display_name="picture"),
+                io.Image.Output(display_name="views", tooltip="Each picture's views, in order."),
+            ],
+        )
+
+    @classmethod
+    def execute(cls, latent: dict[str, Any], vae: Any, finish: bool) -> io.NodeOutput:
+        run = run_of(latent)
+        pictures = decode(lambda z: vae.decode(z).movedim(-1, 1), latent["samples"], run.views)
+        if finish:
+            pictures = finished(pictures, run.settings.contrast, run.settings.brightness)
+        views = torch.stack([view(pictures) for view in run.views], dim=1).flatten(0, 1)
+        return io.NodeOutput(*(images.movedim(1, -1).contiguous() for images in (pictures, views)))

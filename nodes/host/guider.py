@@ -1,0 +1,137 @@
+"""Running the core's sampler inside the host's own sampling entry.
+
+That entry loads the model and its LoRAs, prepares ControlNets, and runs other packs' wrappers.
+"""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Any
+
+import comfy.samplers
+import torch
+from comfy.patcher_extension import WrappersMP
+from torch import Tensor
+
+from ...anagram_core.cross_attention import cross_attention_layers
+from ...anagram_core.errors import AnagramError
+from ...anagram_core.noise import Noise, trailing_sigmas
+from ...anagram_core.sampler import Progress, Samples, sample
+from ...anagram_core.settings import Settings
+from ...anagram_core.views import check_fit
+from ..sockets import Conditioning
+from .capture import CAPTURE, as_output, file_maps
+from .conditioning import main_entry, prompts_of
+from .denoiser import HostDenoiser
+from .gradients import differentiable
+
+_PIXELS_A_CELL = 8
+
+
+class AnagramGuider(comfy.samplers.CFGGuider):
+    def __init__(
+        self,
+        model: Any,
+        conditionings: Sequence[Conditioning],
+        negative: Conditioning | None,
+        settings: Settings,
+    ) -> None:
+        self.captures = bool(model.get_wrappers(WrappersMP.OUTER_SAMPLE, CAPTURE))
+        if self.captures:  # this sampler reads the maps anyway
+            model = model.clone()
+            model.remove_wrappers_with_key(WrappersMP.OUTER_SAMPLE, CAPTURE)
+        super().__init__(model)
+        layers = cross_attention_layers(model.get_model_object("diffusion_model"))
+        self.settings = settings
+        self.prompts = prompts_of(conditionings, negative, settings)
+        self.optimizes = settings.optimizer.iterations_at(0) > 0
+        entries = [options for conditioning in conditionings for _, options in conditioning]
+        _check_width(self.prompts.text.embedding.shape[-1], layers[0].to_k.in_features)
+        if self.optimizes and any(options.get("hooks") for options in entries):
+            raise AnagramError(
+                "Hooks change the weights between a pass and its gradient. Load the LoRA on the "
+                "model, or connect an Anagram Optimizer with 0 iterations."
+            )
+        self.plain = (
+            len(entries) == len(conditionings)
+            and not any(options.keys() & {"control", "gligen", "hooks"} for options in entries)
+            and not _runs_foreign_code(model)
+        )
+        for view, conditioning in enumerate(conditionings):
+            self._set_view(view, conditioning)
+
+    def _set_view(self, view: int, conditioning: Conditioning) -> None:
+        def pooled(options: dict[str, Any]) -> dict[str, Any]:
+            if self.settings.pooled or options.get("pooled_output") is None:
+                return options
+            return options | {"pooled_output": torch.zeros_like(options["pooled_output"])}
+
+        null = self.prompts.null.map(lambda tensor: tensor[view])
+        # The null keeps its prompt's ControlNet and size conditioning.
+        null_options = main_entry(conditioning)[1] | {"pooled_output": null.pooled}
+        self.inner_set_conds(
+            {
+                f"prompt_{view}": [[text, pooled(options)] for text, options in conditioning],
+                f"null_{view}": [[null.embedding, null_options]],
+            }
+        )
+
+    def generate(
+        self, empty: Tensor, noise: Noise, seed: int, progress: Progress | None = None
+    ) -> tuple[Tensor, Samples]:
+        """Return the latent as the host stores it, and all that the sampler found."""
+        height, width = (_PIXELS_A_CELL * side for side in empty.shape[-2:])
+        check_fit(self.prompts.views, width, height)
+        schedule = self.model_patcher.get_model_object("model_sampling").sigmas
+        sigmas = torch.tensor(trailing_sigmas(schedule, self.settings.steps))
+        sampler = _Sampler(noise, progress)
+        latent = as_output(self.sample(empty, empty, sampler, sigmas, seed=seed))
+        if self.captures:
+            maps = zip(self.prompts.views, sampler.samples.maps.unbind(1), strict=True)
+            file_maps(latent, torch.stack([view(steps) for view, steps in maps], dim=1))
+        return latent, sampler.samples
+
+
+class _Sampler(comfy.samplers.Sampler):
+    def __init__(self, noise: Noise, progress: Progress | None) -> None:
+        self.noise, self.progress = noise, progress
+
+    @torch.inference_mode(False)
+    def sample(
+        self, guider: AnagramGuider, sigmas: Tensor, extra_args: dict[str, Any], *_: Any
+    ) -> Tensor:
+        views = range(len(guider.prompts.views))
+        denoiser = HostDenoiser(
+            guider.inner_model,
+            [guider.conds[f"prompt_{view}"] for view in views],
+            [guider.conds[f"null_{view}"] for view in views],
+            extra_args["model_options"],
+            guider.plain,
+        )
+        prompts = guider.prompts.to(sigmas.device)
+        models = [guider.inner_model, *(patcher.model for patcher in guider.loaded_models)]
+        with differentiable(models, not guider.plain) if guider.optimizes else nullcontext():
+            self.samples = sample(
+                denoiser, prompts, sigmas.tolist(), self.noise, guider.settings, self.progress
+            )
+        return self.samples.latents[-1].clone()
+
+
+def _runs_foreign_code(model: Any) -> bool:
+    """Whether anything but weights has been patched."""
+    options = dict(model.model_options)
+    inner = options.pop("transformer_options", {})
+    return bool(
+        options
+        or any(inner.values())
+        or any(model.wrappers.values())
+        or model.injections
+        or model.object_patches.keys() - {"model_sampling", "manual_cast_dtype"}
+    )
+
+
+def _check_width(text: int, model: int) -> None:
+    if text != model:
+        raise AnagramError(
+            f"The prompts are {text} wide, but the model reads {model}. "
+            "Encode them with the CLIP that came with this model."
+        )

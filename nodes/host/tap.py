@@ -1,0 +1,41 @@
+"""Reading keyword maps from the host's UNet, however the host splits and orders its batches."""
+
+from typing import Any
+
+from torch import Tensor
+
+from ...anagram_core.attention import average_layers
+from ...anagram_core.text import Text
+
+
+class Tap:
+    """A DIFFUSION_MODEL wrapper. Each chunk of a batch is known by its conditioning's uuid."""
+
+    def __init__(self, reader: Any) -> None:
+        self.reader = reader
+        self.texts: dict[Any, Text] = {}
+        self.maps: dict[Any, Tensor] = {}  # (rows, 1, grid height, grid width)
+
+    def __call__(
+        self,
+        executor: Any,
+        x: Tensor,
+        timesteps: Tensor,
+        context: Tensor,
+        y: Tensor | None,
+        control: Any,
+        transformer_options: dict[str, Any],
+        *args: Any,
+        **kwargs: Any,
+    ) -> Tensor:
+        arguments = x, timesteps, context, y, control, transformer_options, *args
+        uuids = transformer_options.get("uuids", [])
+        if not any(uuid in self.texts for uuid in uuids):
+            return executor(*arguments, **kwargs)
+        with self.reader.reading([self.texts.get(uuid) for uuid in uuids]) as shares:
+            output = executor(*arguments, **kwargs)
+        for uuid, layers in zip(uuids, shares, strict=True):
+            # A patch such as PAG runs the prompt a second time, spoiled on purpose.
+            if layers and uuid not in self.maps:
+                self.maps[uuid] = average_layers(layers, (x.shape[-2], x.shape[-1]))
+        return output
