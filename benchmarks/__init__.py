@@ -1,0 +1,1 @@
+"""Yardsticks: parity with the published recipe, and speed against it."""
