@@ -9,6 +9,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "Anagram": "results",
     "AnagramError": "errors",
+    "Judge": "judge",
     "View": "views",
     "generate": "api",
     "load_model": "backends.model",

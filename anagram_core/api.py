@@ -1,24 +1,21 @@
 """Making anagrams from Python."""
 
-import platform
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
-from functools import cache
-from importlib.metadata import version
 from typing import Any
 
-from . import __version__
 from .backends.model import Model, load_model
 from .card import AUTO
-from .painting import paint, prompts_for
+from .judge import Judge
+from .painting import Brief, paint, pictures_a_batch
 from .request import Request, views_for
 from .results import RECORD_FORMAT, Anagram
+from .sampler import DIVERGED
 from .settings import Settings
+from .versions import versions
 from .views import View
-
-_PIXELS_A_BATCH = 512 * 512
 
 
 def generate(
@@ -32,6 +29,8 @@ def generate(
     size: tuple[int, int] | None = None,
     keywords: Sequence[str] = (),
     negative: str | None = None,
+    best_of: int = 1,
+    judge: str | Judge | None = None,
     **settings: Any,
 ) -> list[Anagram]:
     """Make `count` pictures, each showing the first prompt upright and the others in `views`.
@@ -39,24 +38,27 @@ def generate(
     `size` is (width, height). `settings` changes the preset: `steps=8`, `null_rate=0.05`.
     """
     prompts = (prompts,) if isinstance(prompts, str) else tuple(prompts)
-    chosen_views = views_for(len(prompts), views)
-    request = Request(prompts, chosen_views, tuple(keywords), negative, size, seed, count)
+    seen = views_for(len(prompts), views)
+    request = Request(prompts, seen, tuple(keywords), negative, size, seed, count, best_of)
     loaded = load_model(model) if isinstance(model, str) else model
-    return list(fulfil(request, loaded, loaded.card.settings(preset).changed(**settings)))
+    chosen = loaded.card.settings(preset).changed(**settings)
+    return list(fulfil(request, loaded, chosen, judge))
 
 
 def fulfil(
     request: Request,
     model: Model,
     settings: Settings,
+    judge: str | Judge | None = None,
     progress: Callable[[float], None] = lambda share_done: None,
 ) -> Iterator[Anagram]:
     """Yield the pictures as they are finished, a batch at a time."""
+    if not isinstance(judge, Judge):
+        judge = Judge(judge or model.card.judge, model.device) if judge or request.picks else None
     started = time.perf_counter()
     texts = [model.encode(*prompt) for prompt in request.prompts_with_keywords]
-    prompts = prompts_for(model, request.views, texts, settings, request.negative)
-    width, height = request.size or (model.side, model.side)
-    at_once = max(1, _PIXELS_A_BATCH // (width * height))
+    brief = Brief([request.prompts], request.views, texts, settings, request.size, request.negative)
+    width, height = model.size(request.size)
     record = {
         "format": RECORD_FORMAT,
         "prompts": list(request.prompts),
@@ -68,25 +70,29 @@ def fulfil(
         "model": model.name,
         "device": str(model.device),
         "settings": asdict(settings),
+        "best_of": request.best_of,
+        "judge": judge and judge.name,
         "versions": versions(),
     }
+    at_once = max(1, pictures_a_batch(model, request.size) // request.best_of)
     for first in range(0, request.count, at_once):
-        seeds = [request.seed + n for n in range(first, min(first + at_once, request.count))]
+        numbers = range(first, min(first + at_once, request.count))
 
-        def report(done: int, total: int, _: object, at: int = first, n: int = len(seeds)) -> None:
-            progress((at + n * done / total) / request.count)
+        def report(share: float, numbers: range = numbers) -> None:
+            progress((numbers.start + share * len(numbers)) / request.count)
 
-        pixels, samples = paint(model, prompts, seeds, (width, height), settings, report)
-        for warning in samples.warnings:
-            warnings.warn(warning, stacklevel=2)
+        seeds = [request.seed + number for number in numbers]
+        paintings = paint(model, brief, seeds, request.best_of, judge, report)
         seconds = round((time.perf_counter() - started) / len(seeds), 3)
-        for seed, picture in zip(seeds, pixels, strict=True):
-            own = {"seed": seed, "seconds": seconds, "warnings": samples.warnings}
-            yield Anagram(picture, record | own)
+        for painting in paintings:
+            if painting.diverged:
+                warnings.warn(DIVERGED, stacklevel=2)
+            own = {
+                "seed": painting.seed,
+                "seconds": seconds,
+                "diverged": painting.diverged,
+                "side_by_side": round(painting.side_by_side, 4),
+                "scores": painting.scores and asdict(painting.scores),
+            }
+            yield Anagram(painting.pixels, record | own)
         started = time.perf_counter()
-
-
-@cache
-def versions() -> dict[str, str]:
-    libraries = {name: version(name) for name in ("torch", "diffusers", "transformers")}
-    return {"anagram": __version__, "python": platform.python_version(), **libraries}

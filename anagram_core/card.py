@@ -1,12 +1,17 @@
-"""What a model folder says of itself, in an optional anagram.json."""
+"""What a model folder says of itself, in optional files.
+
+Training writes anagram.json; anagram-defaults.json holds what evaluation found to work best.
+"""
 
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from .errors import AnagramError
 from .keywords import find_runs, words_of
 from .settings import Settings, preset_named
+from .sources import JUDGE
 
 AUTO = "auto"
 
@@ -14,6 +19,11 @@ AUTO = "auto"
 @dataclass(frozen=True)
 class ModelCard:
     preset: str = "published"
+    judge: str = JUDGE  # picks the best of several
+    # For evaluations: the pairs, what the judge reads, and the methods' settings on this model.
+    pairs: str = "cifar10"
+    caption: str = "{}"
+    tuned: dict[str, dict[str, Any]] = field(default_factory=dict)
     subjects: dict[str, list[str]] = field(default_factory=dict)  # none: it draws anything
     styles: list[str] = field(default_factory=list)
     latent_rgb_factors: list[list[float]] | None = None
@@ -21,9 +31,10 @@ class ModelCard:
 
     @staticmethod
     def read(model: Path | None) -> "ModelCard":
-        if model is None or not (model / "anagram.json").is_file():
-            return ModelCard()
-        return ModelCard(**json.loads((model / "anagram.json").read_bytes()))
+        fields: dict[str, Any] = {}
+        for path in sorted(model.glob("anagram*.json")) if model else []:
+            fields |= json.loads(path.read_bytes())
+        return ModelCard(**fields)
 
     def settings(self, preset: str) -> Settings:
         return preset_named(self.preset if preset == AUTO else preset)

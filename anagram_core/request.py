@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from .errors import AnagramError
 from .keywords import check_prompt
-from .settings import COUNT, SEED, SIDE
+from .settings import BEST_OF, COUNT, SEED, SIDE
 from .views import VIEWS, View, check_count, check_fit, check_views
 
 _QUARTER_TURNS = ["rotate_90", "rotate_180", "rotate_270"]
@@ -28,6 +28,16 @@ def views_for(prompts: int, views: str | View | Sequence[str | View] = ()) -> tu
     return parsed
 
 
+def check_size(size: tuple[int, int] | None, views: Sequence[View]) -> None:
+    if size is None:
+        return
+    for name, side in zip(("width", "height"), size, strict=True):
+        SIDE.check(name, side)
+        if side % 8:
+            raise AnagramError(f"The {name} must be a multiple of 8, not {side}.")
+    check_fit(views, *size)
+
+
 @dataclass(frozen=True)
 class Request:
     prompts: tuple[str, ...]
@@ -37,6 +47,7 @@ class Request:
     size: tuple[int, int] | None = None  # width and height; by default, the model's own
     seed: int = 0
     count: int = 1
+    best_of: int = 1
 
     def __post_init__(self) -> None:
         if self.keywords and len(self.keywords) != len(self.prompts):
@@ -48,12 +59,12 @@ class Request:
             check_prompt(prompt, keywords)
         SEED.check("seed", self.seed)
         COUNT.check("count", self.count)
-        if self.size:
-            for name, side in zip(("width", "height"), self.size, strict=True):
-                SIDE.check(name, side)
-                if side % 8:
-                    raise AnagramError(f"The {name} must be a multiple of 8, not {side}.")
-            check_fit(self.views, *self.size)
+        BEST_OF.check("best_of", self.best_of)
+        check_size(self.size, self.views)
+
+    @property
+    def picks(self) -> bool:
+        return self.best_of > 1
 
     @property
     def prompts_with_keywords(self) -> list[tuple[str, str]]:

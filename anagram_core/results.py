@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 from torch import Tensor
 
+from .errors import AnagramError
 from .files import unused_folder, whole, write_json
 from .views import View
 
@@ -25,6 +26,19 @@ def to_bytes(pictures: Tensor) -> Tensor:
 def to_image(pixels: Tensor) -> Image.Image:
     """From (3, height, width) bytes."""
     return Image.fromarray(np.ascontiguousarray(pixels.movedim(0, -1).numpy()))
+
+
+def read_pixels(path: Path) -> Tensor:
+    """A picture file as (3, height, width) bytes, as a viewer shows it on white."""
+    try:
+        with Image.open(path) as stored:
+            image = ImageOps.exif_transpose(stored)
+    except (OSError, Image.DecompressionBombError) as error:
+        raise AnagramError(f"{path} cannot be read. Save it as PNG or JPEG. {error}") from error
+    if image.mode.startswith("I;16"):  # Pillow would clip it, not scale it
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    shown = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return torch.from_numpy(np.array(shown.convert("RGB"))).movedim(-1, 0)
 
 
 @dataclass(frozen=True)

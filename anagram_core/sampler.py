@@ -16,6 +16,11 @@ from .optimizer import optimize
 from .settings import Settings
 from .text import Prompts
 
+DIVERGED = (
+    "The optimization diverged, so the picture may be spoiled; steps that overflowed were undone. "
+    "Lower null_rate and latent_rate: the published rates suit SDXL-Turbo."
+)
+
 Progress = Callable[[int, int, Tensor | None], None]
 """Told the passes done, the passes in all, and after each step the clean latents so far."""
 
@@ -25,7 +30,11 @@ class Samples:
     latents: Tensor  # (steps, batch, channels, height, width), after each step
     maps: Tensor  # (steps, views, batch, 1, grid height, grid width), in the picture's frame
     losses: dict[int, Tensor]  # by optimized step: (iterations, structure and semantic, batch)
-    warnings: list[str]
+    diverged: Tensor  # (batch,)
+
+    @property
+    def warnings(self) -> list[str]:
+        return [DIVERGED] if self.diverged.any() else []
 
 
 @torch.no_grad()
@@ -68,7 +77,7 @@ def sample(
             "The model's predictions overflowed. Lower cfg and the optimizer's rates, "
             "or run the model in bf16 or fp32."
         )
-    return Samples(torch.stack(latents), torch.stack(maps), losses, _warnings(diverged))
+    return Samples(torch.stack(latents), torch.stack(maps), losses, diverged)
 
 
 def ancestral_step(
@@ -77,13 +86,3 @@ def ancestral_step(
     """Euler ancestral: go below the next noise level, then add fresh noise up to it."""
     down = next_sigma**2 / sigma
     return clean + down / sigma * (latent - clean) + (next_sigma**2 - down**2) ** 0.5 * fresh
-
-
-def _warnings(diverged: Tensor) -> list[str]:
-    if not diverged.any():
-        return []
-    return [
-        f"The optimization diverged on {int(diverged.sum())} of {len(diverged)} pictures, and "
-        "steps that overflowed were undone. Lower null_rate and latent_rate: the published rates "
-        "suit SDXL-Turbo."
-    ]

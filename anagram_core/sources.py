@@ -6,6 +6,7 @@ from pathlib import Path
 from .errors import AnagramError
 
 POCKET = Path(__file__).parent / "pocket"
+JUDGE = "google/siglip-base-patch16-224"
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _CHECKPOINT_SUFFIXES = (".safetensors", ".ckpt", ".pt", ".pth", ".bin")
 
@@ -27,4 +28,16 @@ def locate(name: str) -> Path | None:
     raise AnagramError(
         f"There is no model at {name}. Give 'pocket', a folder, a .safetensors file, "
         "or a hub name such as stabilityai/sdxl-turbo."
+    )
+
+
+def locate_judge(name: str) -> str:
+    """A judge's folder or hub name."""
+    path = POCKET / "judge" if name == "pocket" else Path(name).expanduser()
+    if path.is_dir():
+        return str(path)
+    if _HUB_NAME.fullmatch(name):
+        return name
+    raise AnagramError(
+        f"There is no judge at {name}. Give 'pocket', a folder, or a hub name such as {JUDGE}."
     )

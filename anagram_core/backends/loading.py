@@ -37,7 +37,7 @@ def open_pipeline(name: str, dtype: torch.dtype, config: str | None) -> Any:
 def _from_pretrained(source: str, dtype: torch.dtype) -> Any:
     from diffusers import DiffusionPipeline
 
-    options = {"torch_dtype": dtype, "use_safetensors": True}
+    options = {"dtype": dtype, "use_safetensors": True}
     try:
         # Half the download, where the model has such files.
         return DiffusionPipeline.from_pretrained(source, variant="fp16", **options)
@@ -52,7 +52,7 @@ def _from_single_file(path: str, dtype: torch.dtype, config: str | None) -> Any:
         keys = checkpoint.keys()
     is_xl = any(key.startswith("conditioner.") for key in keys)
     kind = diffusers.StableDiffusionXLPipeline if is_xl else diffusers.StableDiffusionPipeline
-    pipeline = kind.from_single_file(path, torch_dtype=dtype, config=config)
+    pipeline = kind.from_single_file(path, dtype=dtype, config=config)
     if "v_pred" in keys:
         pipeline.scheduler.register_to_config(prediction_type="v_prediction")
     return pipeline

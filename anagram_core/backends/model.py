@@ -1,6 +1,7 @@
 """A diffusers pipeline's three parts, as the method needs them."""
 
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -35,9 +36,13 @@ class Model:
         self.vae = pipeline.vae.float()  # SDXL's overflows in fp16
         self.latent_channels: int = pipeline.unet.config.in_channels
         self.scale: int = pipeline.vae_scale_factor
+        self.embed = lru_cache(256)(self._embed)
+
+    def size(self, wanted: tuple[int, int] | None) -> tuple[int, int]:
+        """The wanted width and height, or else the model's own."""
         # SDXL-Turbo is made for 512 px, but as a single file it gets SDXL's configuration.
-        self.side: int = min(pipeline.unet.config.sample_size * self.scale, _TURBO_SIDE)
-        self._texts: dict[str, Text] = {}
+        side = min(self.pipeline.unet.config.sample_size * self.scale, _TURBO_SIDE)
+        return wanted or (side, side)
 
     def encode(self, prompt: str, keywords: str = "") -> Text:
         self.card.check_subject(prompt)
@@ -50,14 +55,10 @@ class Model:
         flags = keyword_flags(prompt, keywords, tokens, lambda text: _tokenize(tokenizer, text))
         return replace(self.embed(prompt), keywords=torch.tensor([[flags]], dtype=torch.float32))
 
-    def embed(self, prompt: str) -> Text:
-        """Encode a prompt of any length, in chunks, and remember the last few."""
-        if prompt not in self._texts:
-            self._texts = dict(list(self._texts.items())[-255:]) | {prompt: self._embed(prompt)}
-        return self._texts[prompt]
-
     @torch.no_grad()
     def _embed(self, prompt: str) -> Text:
+        """Encode a prompt of any length, in chunks."""
+
         def run(tokenizer: Any, encoder: Any) -> Any:
             chunks = [_framed(tokenizer, words) for words in _chunks(tokenizer, prompt)]
             return encoder(torch.tensor(chunks, device=self.device), output_hidden_states=True)

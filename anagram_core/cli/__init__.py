@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from .. import __version__
 from ..errors import AnagramError
-from . import generate
+from . import evaluate, generate, score
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -16,7 +16,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (generate,):
+    for command in (generate, score, evaluate):
         command.add_to(commands)
     parsed = parser.parse_args(arguments)
     try:

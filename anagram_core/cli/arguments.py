@@ -6,8 +6,19 @@ from typing import Any
 
 from ..options import Option, options_of
 from ..settings import Optimizer, Settings
+from ..views import VIEWS
 
 _OPTIONS = dict(options_of(Settings)) | dict(options_of(Optimizer))
+
+
+def add_view(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--view",
+        action="append",
+        default=[],
+        help=f"once for each prompt after the first: {', '.join(VIEWS)}, or several joined by + "
+        "(default: flip_vertical, or quarter turns for more than two prompts)",
+    )
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:

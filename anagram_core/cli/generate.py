@@ -7,10 +7,9 @@ from typing import Any
 from ..card import AUTO, ModelCard
 from ..files import unused_folder
 from ..request import Request, views_for
-from ..settings import COUNT, PRESETS, SEED, Settings
-from ..sources import locate
-from ..views import VIEWS
-from .arguments import add_model, add_settings, changed_settings
+from ..settings import BEST_OF, COUNT, PRESETS, SEED, Settings
+from ..sources import JUDGE, locate, locate_judge
+from .arguments import add_model, add_settings, add_view, changed_settings
 
 _ON_THE_SHEET = 64
 
@@ -19,13 +18,7 @@ def add_to(commands: Any) -> None:
     parser = commands.add_parser("generate", help="make an anagram")
     parser.set_defaults(run=run)
     parser.add_argument("prompts", nargs="+", metavar="PROMPT", help="what each view shows")
-    parser.add_argument(
-        "--view",
-        action="append",
-        default=[],
-        help=f"once for each prompt after the first: {', '.join(VIEWS)}, or several joined by + "
-        "(default: flip_vertical, or quarter turns for more than two prompts)",
-    )
+    add_view(parser)
     parser.add_argument(
         "--keywords",
         action="append",
@@ -35,6 +28,10 @@ def add_to(commands: Any) -> None:
     parser.add_argument("--negative", help="what no view should show")
     parser.add_argument("--seed", type=int, default=SEED.default, help=SEED.help)
     parser.add_argument("--count", type=int, default=COUNT.default, help=COUNT.help)
+    parser.add_argument("--best-of", type=int, default=BEST_OF.default, help=BEST_OF.help)
+    parser.add_argument(
+        "--judge", help=f"who picks (default: the pocket model's own, and for others {JUDGE})"
+    )
     parser.add_argument("--out", type=Path, default=Path("out"), help="a folder (default: out)")
     parser.add_argument(
         "--preset", choices=[AUTO, *PRESETS], default=AUTO, help="default: the model's own"
@@ -52,10 +49,12 @@ def run(parsed: argparse.Namespace) -> None:
         parsed.size,
         parsed.seed,
         parsed.count,
+        parsed.best_of,
     )
     card = ModelCard.read(locate(parsed.model))
     for prompt in request.prompts:
         card.check_subject(prompt)
+    locate_judge(parsed.judge or card.judge)
     settings = card.settings(parsed.preset).changed(**changed_settings(parsed))
     _make(request, settings, parsed)
 
@@ -72,8 +71,11 @@ def _make(request: Request, settings: Settings, parsed: argparse.Namespace) -> N
     model = load_model(parsed.model, parsed.device, parsed.config)
     shown: list[Anagram] = []
     with tqdm(total=100, bar_format="{l_bar}{bar}| {elapsed}<{remaining}") as bar:
-        made = fulfil(request, model, settings, lambda share: bar.update(int(100 * share) - bar.n))
-        for anagram in made:
+
+        def report(share_done: float) -> None:
+            bar.update(round(100 * share_done) - bar.n)
+
+        for anagram in fulfil(request, model, settings, parsed.judge, report):
             anagram.save(folder / f"seed-{anagram.record['seed']}" if request.count > 1 else folder)
             if len(shown) < _ON_THE_SHEET:
                 shown.append(anagram)

@@ -1,0 +1,115 @@
+"""`anagram evaluate`."""
+
+import argparse
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from ..card import ModelCard
+from ..errors import AnagramError
+from ..evaluation.methods import NAMES, default_methods, parse_method
+from ..evaluation.pairs import SHIPPED, read_pairs
+from ..evaluation.trials import Plan
+from ..request import check_size, views_for
+from ..settings import COUNT
+from ..sources import JUDGE, locate, locate_judge
+from .arguments import add_model
+
+_COLUMNS = {
+    "success": ".1%±",
+    "a_min": ".3f±",
+    "a_avg": ".3f",
+    "concealment": ".3f",
+    "side_by_side": ".2f",
+    "rows": ".0f",
+    "seconds": ".3g",
+}
+
+
+def add_to(commands: Any) -> None:
+    parser = commands.add_parser(
+        "evaluate",
+        help="compare methods, and write a report",
+        description="Runs methods x pairs x views x seeds. Run it again to resume or to add more.",
+    )
+    parser.set_defaults(run=run)
+    add = parser.add_argument
+    add("--out", type=Path, default=Path("out/evaluation"), help="default: out/evaluation")
+    add(
+        "--methods",
+        nargs="+",
+        metavar="METHOD",
+        help=f"of {', '.join(NAMES)}, with changes as in average_4:cfg=2,best_of=8 "
+        "(default: averaging, S2CO, its ablations, and the model's own)",
+    )
+    add("--pairs", help=f"a CSV or text file, or {', '.join(SHIPPED)} (default: the model's own)")
+    add("--limit", type=int, metavar="N", help="use only the first N pairs")
+    add("--views", nargs="+", default=["flip_vertical", "rotate_90"], help="default: %(default)s")
+    add("--seeds", type=int, default=4, metavar="N", help="seeds 0 to N - 1 (default: 4)")
+    add("--judge", default=JUDGE, help=f"the judge that reports (default: {JUDGE})")
+    add("--picker", help="the judge that picks, for best_of (default: the model's own)")
+    add("--caption", help="what the judge reads, with {} for the prompt (default: the model's own)")
+    add("--batch", type=int, metavar="N", help="pictures at once (default: 512x512 pixels' worth)")
+    add("--paint-only", action="store_true", help="leave the judging to a later run")
+    add("--ratings", nargs="+", type=Path, metavar="FILE", help="only sum up exported ratings")
+    add_model(parser)
+
+
+def run(parsed: argparse.Namespace) -> None:
+    if parsed.ratings:
+        from ..evaluation.ratings import QUESTIONS, sum_up
+        from ..evaluation.summary import table
+
+        summary = sum_up(parsed.out / "results.json", parsed.ratings)
+        print(table(summary, dict.fromkeys(QUESTIONS, ".1f±")))
+        return
+    card = ModelCard.read(locate(parsed.model))
+    caption = parsed.caption or card.caption
+    if "{}" not in caption:
+        raise AnagramError("The caption needs {} where the prompt goes: 'a painting of {}'.")
+    _evaluate(_plan(parsed, card), caption, parsed)
+
+
+def _plan(parsed: argparse.Namespace, card: ModelCard) -> Plan:
+    for name in ("seeds", "limit", "batch"):
+        if getattr(parsed, name) is not None:
+            COUNT.check(name, getattr(parsed, name))
+    pairs = read_pairs(parsed.pairs or card.pairs)
+    subjects = list(dict.fromkeys(prompt for pair in pairs for prompt in pair))
+    for subject in subjects:
+        card.check_subject(subject)
+    views = list(dict.fromkeys(views_for(2, name)[1] for name in parsed.views))
+    check_size(parsed.size, views)
+    names = dict.fromkeys(parsed.methods or default_methods(card))
+    methods = [parse_method(name, card) for name in names]
+    picker = parsed.picker or card.judge
+    same_judge = locate_judge(picker) == locate_judge(parsed.judge)
+    if same_judge and any(method.best_of > 1 for method in methods):
+        raise AnagramError(
+            f"{picker} would pick the pictures and then mark its own picks. "
+            "Give another model as --picker or as --judge."
+        )
+    seeds = list(range(parsed.seeds))
+    used = pairs[: parsed.limit]
+    return Plan(
+        parsed.out, parsed.model, parsed.size, methods, used, views, seeds, picker, subjects
+    )
+
+
+def _evaluate(plan: Plan, caption: str, parsed: argparse.Namespace) -> None:
+    from ..backends.model import load_model
+    from ..devices import choose_device
+    from ..evaluation.report import write_results
+    from ..evaluation.running import judge_missing, paint_missing
+    from ..evaluation.summary import table
+    from ..judge import Judge
+
+    device = choose_device(parsed.device)
+    model = cache(lambda: load_model(parsed.model, parsed.device, parsed.config))
+    paint_missing(plan, model, cache(lambda: Judge(plan.picker, device)), parsed.batch)
+    if parsed.paint_only:
+        return
+    model.cache_clear()  # leave the memory to the judge
+    records = judge_missing(plan, parsed.judge, cache(lambda: Judge(parsed.judge, device)), caption)
+    print(table(write_results(plan, parsed.judge, caption, records)["summary"], _COLUMNS))
+    print(f"\nThe report is {plan.folder / 'report.html'}.")

@@ -1,0 +1,1 @@
+"""Measuring methods against each other: methods x prompt pairs x views x seeds."""

@@ -1,0 +1,70 @@
+"""An evaluation's results as JSON, and as one HTML page that needs no other file."""
+
+import base64
+import io
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from ..files import whole, write_json
+from ..scores import TEMPERATURE
+from ..versions import versions
+from .pairs import ASSETS
+from .ratings import QUESTIONS
+from .summary import MEASURES, Record, by_method
+from .trials import Plan
+
+RESULTS_FORMAT = 1
+_THUMBNAIL = 384
+
+
+def write_results(plan: Plan, judge: str, caption: str, records: list[Record]) -> dict[str, Any]:
+    results = {
+        "format": RESULTS_FORMAT,
+        "model": plan.model,
+        "judge": judge,
+        "caption": caption,
+        "temperature": TEMPERATURE,
+        "subjects": plan.subjects,
+        "versions": versions(),
+        "methods": {
+            method.name: asdict(method.settings)
+            | {"best_of": method.best_of, "picker": plan.picker if method.best_of > 1 else None}
+            for method in plan.methods
+        },
+        "summary": by_method(records, [*MEASURES, "seconds", "rows"]),
+        "pictures": records,
+    }
+    write_json(plan.folder / "results.json", results)
+    page = results | {
+        "model": Path(plan.model).name,  # the page gets passed around, and a path names its owner
+        "judge": Path(judge).name,
+        "methods": [method.name for method in plan.methods],
+        "questions": QUESTIONS,
+        "views": {view.name: asdict(view) for view in plan.views},
+        "images": {trial.key: _data_url(trial.picture_path) for trial in plan.all_trials()},
+    }
+    with whole(plan.folder / "report.html") as draft:
+        draft.write_text(_page(page), encoding="utf-8")
+    return results
+
+
+def _page(data: dict[str, Any]) -> str:
+    parts = {f"/* {n} */": (ASSETS / n).read_text("utf-8") for n in ("report.css", "report.js")}
+    # With no "<" left in it, no prompt can end the script element. It goes in last, unscanned.
+    parts["/* data */"] = json.dumps(data).replace("<", "\\u003c")
+    page = (ASSETS / "report.html").read_text("utf-8")
+    for marker, part in parts.items():
+        page = page.replace(marker, part, 1)
+    return page
+
+
+def _data_url(path: Path) -> str:
+    encoded = io.BytesIO()
+    with Image.open(path) as image:
+        image.thumbnail((_THUMBNAIL, _THUMBNAIL))
+        image.save(encoded, "WEBP", quality=90, method=1)
+    return f"data:image/webp;base64,{base64.b64encode(encoded.getvalue()).decode()}"

@@ -1,0 +1,71 @@
+"""One picture of an evaluation, and its files. What is on disk is done, so any run resumes."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ..files import write_json
+from ..views import View
+from .methods import Method
+from .pairs import Pair
+
+
+@dataclass(frozen=True)
+class Plan:
+    folder: Path
+    model: str
+    size: tuple[int, int] | None
+    methods: list[Method]
+    pairs: list[Pair]
+    views: list[View]
+    seeds: list[int]
+    picker: str  # the judge of methods that pick the best of several
+    subjects: list[str]  # among which the reporting judge names each view
+
+    def trials(self, method: Method, view: View) -> list["Trial"]:
+        return [Trial(self, method, view, pair, seed) for pair in self.pairs for seed in self.seeds]
+
+    def all_trials(self) -> list["Trial"]:
+        return [t for method in self.methods for v in self.views for t in self.trials(method, v)]
+
+
+@dataclass(frozen=True)
+class Trial:
+    plan: Plan
+    method: Method
+    view: View
+    pair: Pair
+    seed: int
+
+    @cached_property
+    def key(self) -> str:
+        """Names all that decides the picture, so a changed setting never meets an old result."""
+        method, plan = self.method, self.plan
+        picking = [method.best_of, plan.picker] if method.best_of > 1 else None
+        how = [plan.model, plan.size, asdict(method.settings), picking]
+        return digest([*how, self.view.name, self.pair, self.seed])
+
+    @property
+    def picture_path(self) -> Path:
+        return self.plan.folder / "pictures" / f"{self.key}.png"
+
+    @property
+    def record_path(self) -> Path:
+        return self.picture_path.with_suffix(".json")
+
+    @property
+    def painted(self) -> bool:
+        return self.record_path.exists() and self.picture_path.exists()
+
+    def read(self) -> dict[str, Any]:
+        return json.loads(self.record_path.read_bytes())
+
+    def write(self, record: dict[str, Any]) -> None:
+        write_json(self.record_path, record)
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
