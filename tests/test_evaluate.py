@@ -1,0 +1,91 @@
+import json
+
+import pytest
+
+from anagram_core import generate
+from anagram_core.card import ModelCard
+from anagram_core.cli import main
+from anagram_core.evaluation.methods import default_methods, parse_method
+from anagram_core.evaluation.summary import interval
+from anagram_core.results import read_pixels
+
+HOSTILE = "a cat </script><b>/* report.js */"
+
+
+@pytest.fixture
+def evaluate(tmp_path):
+    (tmp_path / "pairs.csv").write_text(f"a duck,a key\n{HOSTILE},a bell\n")
+    common = ["evaluate", "--out", str(tmp_path), "--pairs", str(tmp_path / "pairs.csv")]
+    common += ["--judge", "pocket", "--size", "32", "--views", "rotate_90", "--seeds", "2"]
+
+    def run(*methods, more=()):
+        assert main([*common, "--methods", *methods, *more]) == 0
+        return json.loads((tmp_path / "results.json").read_bytes())
+
+    return run
+
+
+def test_it_reports_each_method_with_its_counted_cost(evaluate, tmp_path, capsys):
+    results = evaluate("average_4:cfg=2", "published")
+    assert len(results["pictures"]) == 8
+    assert results["summary"]["average_4:cfg=2"]["rows"]["mean"] == 16
+    assert round(results["summary"]["published"]["rows"]["mean"]) == 89
+    assert all(p["success"] == (p["named"] == p["prompts"]) for p in results["pictures"])
+    assert "| published | 4 |" in capsys.readouterr().out
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert page.count("</script>") == 2
+    assert page.count("data:image/webp") == 8
+    assert "http" not in page.replace(page[page.index('id="data"') : page.index("</script>")], "")
+
+
+def test_its_pictures_are_those_that_generate_makes(evaluate, tmp_path, pocket):
+    record = evaluate("average")["pictures"][-1]
+    (anagram,) = generate(
+        record["prompts"], "rotate_90", model=pocket, preset="average", size=(32, 32), seed=1
+    )
+    stored = read_pixels(tmp_path / "pictures" / f"{record['picture']}.png")
+    assert (stored.int() - anagram.pixels).abs().max() <= 1
+
+
+def test_it_resumes_and_repaints_only_what_is_missing_or_changed(evaluate, tmp_path):
+    first = evaluate("average")["pictures"]
+    (tmp_path / "pictures" / f"{first[0]['picture']}.json").unlink()  # as a kill would leave it
+    again = evaluate("average", "average:steps=2")["pictures"]
+    assert again[1:4] == first[1:]
+    assert again[0]["seconds"] != first[0]["seconds"]
+    assert len({record["picture"] for record in again}) == 8
+
+
+def test_a_judge_may_not_mark_its_own_picks(tmp_path, capsys):
+    command = ["evaluate", "--methods", "auto:best_of=2", "--judge", "pocket", "--picker", "pocket"]
+    assert main([*command, "--out", str(tmp_path)]) == 2
+    assert "mark its own picks" in capsys.readouterr().err
+
+
+def test_ratings_are_summed_up_once_for_each_rater(evaluate, tmp_path, capsys):
+    picture = evaluate("average")["pictures"][0]["picture"]
+
+    def export(name, rater, mark, picture=picture):
+        marks = {"harmony": mark, "fidelity": 1, "saliency": 10}
+        (tmp_path / name).write_text(json.dumps({"rater": rater, "ratings": {picture: marks}}))
+        return str(tmp_path / name)
+
+    command = ["evaluate", "--out", str(tmp_path), "--ratings"]
+    assert main([*command, export("a", "x", 9), export("b", "x", 2), export("c", "y", 4)]) == 0
+    assert "| average | 2 | 3.0 (2.0 to 4.0) | 1.0" in capsys.readouterr().out
+    assert main([*command, export("d", "x", 11)]) == 2
+    assert main([*command, export("e", "x", 5, "another")]) == 2
+
+
+def test_on_an_unmeasured_model_averaging_is_tried_at_several_guidances():
+    methods = [parse_method(name, ModelCard()) for name in default_methods(ModelCard())]
+    assert len({m.settings.cfg for m in methods if m.settings.steps == 30}) == 3
+    assert len({method.settings for method in methods}) == len(methods) == 11
+
+
+def test_intervals_widen_when_a_pairs_pictures_succeed_together():
+    values = [1] * 40 + [0] * 40
+    apart, together = interval(values, range(80)), interval(values, [n // 8 for n in range(80)])
+    assert apart["mean"] == together["mean"] == 0.5
+    assert apart["high"] - apart["low"] == pytest.approx(2 * 1.96 * 0.5 / 80**0.5, rel=0.15)
+    assert together["high"] - together["low"] > 2 * (apart["high"] - apart["low"])

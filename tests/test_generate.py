@@ -1,0 +1,140 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from anagram_core import AnagramError, Judge, View, generate
+from anagram_core.cli import main
+from anagram_core.settings import PRESETS
+
+PAIR = ["a duck", "a rabbit"]
+QUICK = {"preset": "average", "size": (64, 64)}
+
+
+def pixels(path):
+    return np.asarray(Image.open(path))
+
+
+def nearly_equal(one, other):
+    return (one.pixels.int() - other.pixels.int()).abs().max() <= 1
+
+
+def test_the_command_writes_one_picture_and_its_exact_views(tmp_path):
+    assert main(["generate", *PAIR, "--view", "rotate_90", "--out", str(tmp_path)]) == 0
+    picture = pixels(tmp_path / "anagram.png")
+    assert picture.shape == (128, 128, 3)
+    assert np.array_equal(pixels(tmp_path / "view-1.png"), picture)
+    assert np.array_equal(pixels(tmp_path / "view-2.png"), np.rot90(picture, -1))
+    assert pixels(tmp_path / "sheet.png").shape[1] > 2 * 128
+    record = json.loads((tmp_path / "run.json").read_bytes())
+    assert (record["prompts"], record["views"]) == (PAIR, ["identity", "rotate_90"])
+    assert record["seconds"] > 0
+    assert record["settings"]["steps"] > 0
+    assert "torch" in record["versions"]
+
+
+def test_an_earlier_result_is_never_overwritten(tmp_path):
+    command = ["generate", *PAIR, "--preset", "average", "--size", "64", "--out", str(tmp_path)]
+    main(command)
+    first = (tmp_path / "anagram.png").read_bytes()
+    main([*command, "--seed", "5", "--count", "2"])
+    assert (tmp_path / "anagram.png").read_bytes() == first
+    later = sorted(path.parent.name for path in tmp_path.glob("run-2/*/anagram.png"))
+    assert later == ["seed-5", "seed-6"]
+
+
+@pytest.mark.filterwarnings("ignore:The optimization diverged")
+@pytest.mark.parametrize("preset", PRESETS)
+def test_the_seed_alone_decides_the_picture(pocket, preset):
+    one, again, other = (
+        generate(PAIR, model=pocket, preset=preset, size=(64, 64), seed=seed)[0]
+        for seed in (3, 3, 4)
+    )
+    assert one.pixels.equal(again.pixels)
+    assert not nearly_equal(one, other)
+
+
+@pytest.mark.parametrize("preset", ["auto", "average"])
+def test_a_picture_does_not_depend_on_its_place_in_a_batch(pocket, preset):
+    options = {"model": pocket, "preset": preset, "size": (64, 64)}
+    batch = generate(PAIR, seed=10, count=3, **options)
+    assert nearly_equal(batch[2], generate(PAIR, seed=12, **options)[0])
+
+
+@pytest.mark.parametrize("count", [3, 4])
+def test_three_and_four_views(pocket, count):
+    prompts = ["a cat", "a key", "a bell", "letter A"][:count]
+    (anagram,) = generate(prompts, model=pocket, size=(64, 64))
+    turns = [np.rot90(anagram.picture, -quarters) for quarters in range(count)]
+    assert np.array_equal(anagram.views, turns)
+
+
+def test_a_flip_need_not_be_square_nor_a_multiple_of_the_unets_stride(pocket):
+    (anagram,) = generate(PAIR, "flip_horizontal", model=pocket, size=(104, 72))
+    assert anagram.picture.size == (104, 72)
+
+
+def test_a_negative_prompt_is_steered_away_from(pocket):
+    plain, steered = (
+        generate(PAIR, model=pocket, negative=negative, cfg=3, **QUICK)[0]
+        for negative in (None, "a duck")
+    )
+    assert not nearly_equal(plain, steered)
+
+
+def test_best_of_keeps_the_judges_favourite_and_records_its_seed(pocket):
+    judge = Judge("pocket")
+    (best,) = generate(PAIR, model=pocket, seed=2, best_of=5, **QUICK)
+    tries = generate(PAIR, model=pocket, seed=10, count=5, **QUICK)
+    views = [View(), View.parse("flip_vertical")]
+    favourite = max(tries, key=lambda one: judge.score(one.pixels[None] / 255, views, PAIR)[0][1])
+    assert best.record["seed"] == favourite.record["seed"]
+    assert nearly_equal(best, favourite)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["a duck", " "], "A prompt is empty"),
+        (["a duck"], "needs 2 to 4 prompts"),
+        (["a duck"] * 5, "needs 2 to 4 prompts"),
+        ([*PAIR, "--keywords", "duck", "--keywords", "hare"], "'hare' is not in the prompt"),
+        ([*PAIR, "--keywords", "duck"], "one set for each prompt"),
+        ([*PAIR, "--view", "rotate_90", "--size", "192x128"], "needs a square picture"),
+        ([*PAIR, "--view", "sideways"], "There is no view 'sideways'"),
+        ([*PAIR, "--size", "100"], "multiple of 8"),
+        ([*PAIR, "--model", "models/missing.safetensors"], "There is no model at"),
+        ([*PAIR, "--model", __file__], "not a .safetensors file"),
+        ([*PAIR, "--best-of", "2", "--judge", "nobody"], "There is no judge at"),
+        ([*PAIR, "--cfg", "nan"], "cfg must be a number from 1 to 30"),
+        ([*PAIR, "--count", "0"], "count must be a whole number"),
+        (["a duck", "a giraffe"], "It draws: cat, dog"),
+        (["a duck", "a giraffe"], "use SDXL-Turbo"),
+    ],
+)
+def test_bad_input_is_refused_before_any_work(arguments, message, tmp_path, capsys):
+    assert main(["generate", *arguments, "--out", str(tmp_path / "out")]) == 2
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_damaged_checkpoint_is_named(tmp_path):
+    (tmp_path / "half.safetensors").write_bytes(b"not all here")
+    with pytest.raises(AnagramError, match=r"half\.safetensors did not load"):
+        generate(PAIR, model=str(tmp_path / "half.safetensors"))
+
+
+def test_a_misspelled_setting_is_refused(pocket):
+    with pytest.raises(AnagramError, match="no setting 'step'"):
+        generate(PAIR, model=pocket, step=8)
+
+
+def test_refusing_does_not_wait_for_torch():
+    program = (
+        "import sys; from anagram_core.cli import main; "
+        "sys.exit(main(['generate', 'a duck', 'a giraffe']) + ('torch' in sys.modules))"
+    )
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True).returncode == 2

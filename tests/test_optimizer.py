@@ -1,0 +1,80 @@
+from dataclasses import replace
+
+import pytest
+import torch
+
+from anagram_core import AnagramError, View, generate
+from anagram_core.decode import decode
+from anagram_core.guidance import Guidance
+from anagram_core.losses import semantic_loss, structure_loss
+from anagram_core.optimizer import Objective, optimize
+from anagram_core.settings import PRESETS, Optimizer
+from anagram_core.text import Prompts, Text, cycled
+
+SIGMA = 4.0817
+
+
+@pytest.fixture
+def guidance(pocket):
+    texts = [pocket.encode("a duck"), pocket.encode("a red rabbit", "rabbit")]
+    prompts = Prompts.assemble([View(), View.parse("rotate_90")], texts, None, PRESETS["published"])
+    return Guidance(pocket.denoiser, prompts, SIGMA, cfg=2.0)
+
+
+@pytest.fixture
+def latent(pocket):
+    shape = 3, pocket.latent_channels, 8, 8
+    return SIGMA * torch.randn(shape, generator=torch.Generator().manual_seed(0))
+
+
+def run(guidance, latent, **options):
+    with torch.no_grad():
+        return optimize(guidance, latent, Optimizer(**options), lambda: None)
+
+
+def test_one_null_vector_descends_as_a_full_null_of_zeros_would(guidance, latent):
+    zeros = Text(torch.zeros_like(guidance.prompts.text.embedding))
+    full = replace(guidance, prompts=replace(guidance.prompts, null=zeros))
+    options = {"iterations": 3, "null_rate": 1e-3, "latent_rate": 0}
+    losses = run(guidance, latent, **options).losses
+    assert not torch.equal(losses[0], losses[-1])
+    torch.testing.assert_close(losses, run(full, latent, **options).losses, rtol=1e-3, atol=1e-4)
+
+
+def test_split_routing_sends_each_loss_to_its_own_variable(guidance, latent):
+    null = cycled(guidance.prompts.null.embedding, len(latent)).clone().requires_grad_()
+    noise, maps = guidance.estimate(latent.requires_grad_(), Text(null))
+    structure = structure_loss(noise, SIGMA, 5, "2d").sum()
+    (to_null,) = torch.autograd.grad(structure, null, retain_graph=True)
+    (to_latent,) = torch.autograd.grad(semantic_loss(maps).sum(), latent)
+
+    point = Objective(guidance, Optimizer(routing="split")).evaluate(latent[None], null)
+
+    assert (point.null_gradient - to_null).norm() < 1e-3 * to_null.norm()
+    assert (point.latent_gradient[0] - to_latent).norm() < 1e-3 * to_latent.norm()
+
+
+def test_with_backtracking_the_loss_never_rises(guidance, latent):
+    options = {"iterations": 8, "null_rate": 0, "latent_rate": 30, "semantic_weight": 0}
+    structure = run(guidance, latent, backtrack=True, **options).losses[:, 0]
+    assert (structure.diff(dim=0) <= 0).all()
+    assert (structure[-1] < structure[0]).all()
+
+
+def test_a_picture_descends_alike_alone_and_in_a_batch(guidance, latent):
+    options = {"iterations": 2, "null_rate": 1e-3, "latent_rate": 1e-3}
+    together, alone = run(guidance, latent, **options), run(guidance, latent[2:], **options)
+    torch.testing.assert_close(together.latent[2:], alone.latent, rtol=1e-4, atol=1e-4)
+
+
+def test_divergence_is_stepped_back_from_and_reported(pocket):
+    wild = {"latent_rate": 1000, "structure_weight": 1e9, "iterations": 2}
+    with pytest.warns(UserWarning, match="diverged"):
+        (anagram,) = generate(["a duck", "a key"], model=pocket, preset="published", **wild)
+    assert anagram.record["diverged"]
+    assert anagram.pixels.float().std() > 10
+
+
+def test_an_overflowing_vae_is_an_error_and_not_a_black_picture():
+    with pytest.raises(AnagramError, match="VAE overflowed"):
+        decode(lambda latent: latent / 0 * 0, torch.ones(1, 3, 4, 4), [View()])
