@@ -76,7 +76,7 @@ class FastCrossAttention:
         return layer.to_out[0](by_row(output))
 
     def _memory(self, layer: Any, text: Text, dtype: torch.dtype) -> Memory:
-        memories = self._memories.setdefault(text, {})
+        memories = {} if text.embedding.requires_grad else self._memories.setdefault(text, {})
         if layer not in memories:
             context = text.embedding.to(dtype).flatten(0, 1)
             flags = None if text.keywords is None else text.keywords.flatten(0, 1)

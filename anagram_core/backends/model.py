@@ -11,12 +11,16 @@ from ..card import ModelCard
 from ..devices import choose_device
 from ..errors import AnagramError
 from ..keywords import keyword_flags
+from ..memory import free_bytes
 from ..sources import locate
 from ..text import Text
 from .loading import open_pipeline
 from .unet import UNetDenoiser, sigmas_of
 
 _TURBO_SIDE = 512
+_ROOMY = 10 * 2**30  # with less free beside the UNet, the text encoders wait in the CPU's memory
+_LARGEST_ENCODER = 3 * 2**29
+_DECODER_BYTES_A_PIXEL = 8000
 
 
 class Model:
@@ -29,11 +33,12 @@ class Model:
                 "to a text encoder. Use an SD or SDXL model, such as stabilityai/sdxl-turbo."
             )
         self.name, self.card, self.device = name, card, device
-        self.pipeline = pipeline.to(device)
+        self.pipeline = pipeline
         schedule = pipeline.scheduler.config
         predicts_v = schedule.get("prediction_type") == "v_prediction"
-        self.denoiser = UNetDenoiser(pipeline.unet, sigmas_of(schedule), predicts_v)
-        self.vae = pipeline.vae.float()  # SDXL's overflows in fp16
+        self.denoiser = UNetDenoiser(pipeline.unet.to(device), sigmas_of(schedule), predicts_v)
+        self.vae = pipeline.vae.float().to(device)  # SDXL's overflows in fp16
+        self._encoders_rest_on = device if free_bytes(device) > _ROOMY else torch.device("cpu")
         self.latent_channels: int = pipeline.unet.config.in_channels
         self.scale: int = pipeline.vae_scale_factor
         self.embed = lru_cache(256)(self._embed)
@@ -61,8 +66,13 @@ class Model:
 
         def run(tokenizer: Any, encoder: Any) -> Any:
             chunks = [_framed(tokenizer, words) for words in _chunks(tokenizer, prompt)]
-            return encoder(torch.tensor(chunks, device=self.device), output_hidden_states=True)
+            encoded = encoder.to(self.device)(
+                torch.tensor(chunks, device=self.device), output_hidden_states=True
+            )
+            encoder.to(self._encoders_rest_on)
+            return encoded
 
+        self.denoiser.make_room(_LARGEST_ENCODER)
         first = run(self.pipeline.tokenizer, self.pipeline.text_encoder)
         if hasattr(self.pipeline, "text_encoder_2"):
             second = run(self.pipeline.tokenizer_2, self.pipeline.text_encoder_2)
@@ -77,6 +87,7 @@ class Model:
         # A VAE's memory grows with the pixels, so it gets one 512 px picture's worth at a time.
         at_once = max(1, 64 * 64 // latents[0, 0].numel())
         parts = (latents / self.vae.config.scaling_factor).split(at_once)
+        self.denoiser.make_room(_DECODER_BYTES_A_PIXEL * parts[0][:, 0].numel() * self.scale**2)
         return (torch.cat([self.vae.decode(part).sample for part in parts]) / 2 + 0.5).clamp(0, 1)
 
 

@@ -1,5 +1,7 @@
 """A diffusers UNet as a Denoiser."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -8,7 +10,11 @@ from torch import Tensor
 from ..attention import average_layers
 from ..cross_attention import FastCrossAttention, cross_attention_layers
 from ..denoiser import Prediction
+from ..graphs import Recorder
+from ..memory import blocks_of, bytes_a_cell, free_bytes, recomputing
 from ..text import Text, cycled
+
+_RECORDED_CELLS = 8 * 64 * 64  # a larger pass keeps any GPU busy by itself
 
 
 class UNetDenoiser:
@@ -20,43 +26,84 @@ class UNetDenoiser:
         self.attention_layers = len(self.attention.layers)
         # diffusers walks every module to answer these.
         self.device, self.dtype = unet.device, unet.dtype
+        self.recorder = Recorder()
+        self.lean = False
+        self._planned: torch.Size | None = None
+        self._blocks, self._bytes_a_cell = blocks_of(unet), bytes_a_cell(unet, self.dtype)
 
     def predict(self, latents: Tensor, sigma: float, *texts: Text) -> list[Prediction]:
-        views, batch, _, height, width = latents.shape
+        if torch.is_grad_enabled() and latents.shape != self._planned:
+            self._plan(latents)
         spread = (sigma**2 + 1) ** 0.5
         rows = (latents / spread).to(self.dtype).flatten(0, 1).repeat(len(texts), 1, 1, 1)
         timestep = int((self.training_sigmas - sigma).abs().argmin())
-        with self.attention.reading(texts) as shares:
-            # The attention layers take their text from `reading`; the UNet only passes this on.
-            unused = rows.new_zeros(len(rows), 1, texts[0].embedding.shape[-1])
-            output = self.unet(
-                rows,
-                rows.new_full((len(rows),), timestep, dtype=torch.float32),
-                unused,
-                added_cond_kwargs=self._sdxl_conditions(texts, latents),
-            ).sample
+        timesteps = rows.new_full((len(rows),), timestep, dtype=torch.float32)
+        inputs = rows, timesteps, *_sdxl_conditions(texts, rows)
+        if rows.is_cuda and rows[:, 0].numel() <= _RECORDED_CELLS:
+            output, *maps = self._run_recorded(texts, inputs)
+        else:
+            output, *maps = self._run(texts, *inputs)
         noise = output.float().view(len(texts), *latents.shape)
         if self.predicts_v:
             noise = noise / spread + latents * sigma / spread**2
-        maps = [
-            average_layers(layers, (height, width)).unflatten(0, (views, batch)) if layers else None
-            for layers in shares
+        found = (rows_of_maps.unflatten(0, latents.shape[:2]) for rows_of_maps in maps)
+        return [
+            Prediction(own, None if text.keywords is None else next(found))
+            for own, text in zip(noise, texts, strict=True)
         ]
-        return [Prediction(*both) for both in zip(noise, maps, strict=True)]
 
     def guide(
         self, latents: Tensor, sigma: float, prompted: Tensor, null: Tensor | None, cfg: float
     ) -> Tensor:
         return prompted if null is None else null + cfg * (prompted - null)
 
-    def _sdxl_conditions(self, texts: tuple[Text, ...], latents: Tensor) -> dict[str, Tensor]:
-        pooled = [cycled(t.pooled, latents.shape[1]) for t in texts if t.pooled is not None]
-        if not pooled:
-            return {}
-        rows = torch.cat(pooled).flatten(0, 1).to(self.dtype)
-        height, width = (8 * side for side in latents.shape[-2:])
-        sizes = rows.new_tensor([height, width, 0, 0, height, width])
-        return {"text_embeds": rows, "time_ids": sizes.expand(len(rows), -1)}
+    def make_room(self, needed: int) -> None:
+        """Give up the recordings' memory, if so many bytes are not free without it."""
+        if self.device.type == "cuda" and free_bytes(self.device) < needed:
+            self.recorder.forget()
+
+    def _plan(self, latents: Tensor) -> None:
+        """Decide whether the activations of a prompt and a null for each of `latents` fit."""
+        self.recorder.forget()
+        self._planned = latents.shape
+        self.lean = 2 * self._bytes_a_cell * latents[:, :, 0].numel() > free_bytes(self.device)
+
+    def _run(
+        self, texts: Sequence[Text], rows: Tensor, timesteps: Tensor, *sdxl: Tensor
+    ) -> tuple[Tensor, ...]:
+        """Return the UNet's output, then the maps of each text that has keywords."""
+        lean = self.lean and torch.is_grad_enabled()
+        with (
+            self.attention.reading(texts) as shares,
+            recomputing(self._blocks * lean, lambda: self.attention.reading(texts)),
+        ):
+            extras = dict(zip(("text_embeds", "time_ids"), sdxl, strict=False))
+            # The attention layers take their text from `reading`, so the UNet is given none.
+            output = self.unet(rows, timesteps, None, added_cond_kwargs=extras).sample
+        size = rows.shape[-2], rows.shape[-1]
+        return output, *(average_layers(layers, size) for layers in shares if layers)
+
+    def _run_recorded(self, texts: Sequence[Text], inputs: Sequence[Tensor]) -> tuple[Tensor, ...]:
+        """A recording reads fixed memory, so the texts too must be among its inputs."""
+
+        def run(*tensors: Tensor) -> tuple[Tensor, ...]:
+            parts = iter(tensors[len(inputs) :])
+            copies = [replace(text, pooled=None).map(lambda _: next(parts)) for text in texts]
+            return self._run(copies, *tensors[: len(inputs)])
+
+        parts = [p for text in texts for p in (text.embedding, text.keywords) if p is not None]
+        return self.recorder.call(run, *inputs, *parts)
+
+
+def _sdxl_conditions(texts: Sequence[Text], rows: Tensor) -> tuple[Tensor, ...]:
+    """Each row's pooled text and picture size, if the model reads them."""
+    batch = len(rows) // len(texts) // len(texts[0].embedding)
+    pooled = [cycled(text.pooled, batch) for text in texts if text.pooled is not None]
+    if not pooled:
+        return ()
+    height, width = (8 * side for side in rows.shape[-2:])
+    sizes = torch.tensor([height, width, 0, 0, height, width]).repeat(len(rows), 1)
+    return torch.cat(pooled).flatten(0, 1).to(rows.dtype), sizes.to(rows, non_blocking=True)
 
 
 def sigmas_of(scheduler_config: Any) -> Tensor:
