@@ -1,0 +1,31 @@
+"""What every method of the speed benchmark is given."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+# A lean method is the same preset with memory made short.
+METHODS = ["baseline", "published", "fast", "published_lean", "fast_lean"]
+
+
+@dataclass(frozen=True)
+class Setup:
+    small: bool
+    device: str
+    weights: str
+
+    @property
+    def side(self) -> int:
+        """Of the latent. The recipe knows only this one."""
+        return 64
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return torch.float32 if self.device == "cpu" else torch.float16
+
+    @property
+    def case(self) -> dict[str, Any]:
+        """The published recipe, at rates that random weights, being steeper, can stand."""
+        tokens = [[1, 2, 3, 4, 5], [1, 2, 3, 4, 5, 6]]
+        return {"view": "flip_vertical", "tokens": tokens, "null_rate": 1e-4, "latent_rate": 1e-5}
