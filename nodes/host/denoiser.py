@@ -39,6 +39,8 @@ class HostDenoiser:
         layers = cross_attention_layers(model.diffusion_model)
         self.attention_layers = len(layers)
         self.tap = Tap(FastCrossAttention(layers) if plain else CrossAttentionObserver(layers))
+        # The host's threads for further GPUs run copies of the model, with gradients off.
+        model_options.pop("multigpu_clones", None)
         options = model_options["transformer_options"]
         add_wrapper_with_key(WrappersMP.DIFFUSION_MODEL, "anagram", self.tap, options)
         override = attention_with_backward(options.get("optimized_attention_override"))

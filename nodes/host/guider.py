@@ -41,11 +41,11 @@ class AnagramGuider(comfy.samplers.CFGGuider):
             model.remove_wrappers_with_key(WrappersMP.OUTER_SAMPLE, CAPTURE)
         super().__init__(model)
         layers = cross_attention_layers(model.get_model_object("diffusion_model"))
+        _check_widths([*conditionings, negative or []], layers[0].to_k.in_features)
         self.settings = settings
         self.prompts = prompts_of(conditionings, negative, settings)
         self.optimizes = settings.optimizer.iterations_at(0) > 0
         entries = [options for conditioning in conditionings for _, options in conditioning]
-        _check_width(self.prompts.text.embedding.shape[-1], layers[0].to_k.in_features)
         if self.optimizes and any(options.get("hooks") for options in entries):
             raise AnagramError(
                 "Hooks change the weights between a pass and its gradient. Load the LoRA on the "
@@ -95,7 +95,6 @@ class _Sampler(comfy.samplers.Sampler):
     def __init__(self, noise: Noise, progress: Progress | None) -> None:
         self.noise, self.progress = noise, progress
 
-    @torch.inference_mode(False)
     def sample(
         self, guider: AnagramGuider, sigmas: Tensor, extra_args: dict[str, Any], *_: Any
     ) -> Tensor:
@@ -107,9 +106,9 @@ class _Sampler(comfy.samplers.Sampler):
             extra_args["model_options"],
             guider.plain,
         )
-        prompts = guider.prompts.to(sigmas.device)
         models = [guider.inner_model, *(patcher.model for patcher in guider.loaded_models)]
         with differentiable(models, not guider.plain) if guider.optimizes else nullcontext():
+            prompts = guider.prompts.to(sigmas.device)  # copies, so no longer inference tensors
             self.samples = sample(
                 denoiser, prompts, sigmas.tolist(), self.noise, guider.settings, self.progress
             )
@@ -129,9 +128,10 @@ def _runs_foreign_code(model: Any) -> bool:
     )
 
 
-def _check_width(text: int, model: int) -> None:
-    if text != model:
+def _check_widths(conditionings: Sequence[Conditioning], wanted: int) -> None:
+    widths = {text.shape[-1] for conditioning in conditionings for text, _ in conditioning}
+    if wrong := widths - {wanted}:
         raise AnagramError(
-            f"The prompts are {text} wide, but the model reads {model}. "
-            "Encode them with the CLIP that came with this model."
+            f"A prompt is {min(wrong)} wide, but the model reads {wanted}. "
+            "Encode it with the CLIP that came with this model."
         )
