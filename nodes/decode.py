@@ -6,6 +6,7 @@ import torch
 from comfy_api.latest import io
 
 from ..anagram_core.decode import decode, finished
+from ..anagram_core.errors import AnagramError
 from .sockets import CATEGORY, run_of
 
 
@@ -32,7 +33,12 @@ class Decode(io.ComfyNode):
 
     @classmethod
     def execute(cls, latent: dict[str, Any], vae: Any, finish: bool) -> io.NodeOutput:
-        run = run_of(latent)
+        run, channels = run_of(latent), latent["samples"].shape[1]
+        if vae.latent_channels != channels:
+            raise AnagramError(
+                f"The latent has {channels} channels, but this VAE reads {vae.latent_channels}. "
+                "Connect the VAE that came with the model."
+            )
         pictures = decode(lambda z: vae.decode(z).movedim(-1, 1), latent["samples"], run.views)
         if finish:
             pictures = finished(pictures, run.settings.contrast, run.settings.brightness)

@@ -9,19 +9,22 @@ from comfy_api.latest import io
 from ..anagram_core.options import options_of
 from ..anagram_core.plots import loss_plot
 from ..anagram_core.settings import Optimizer
-from .sockets import CATEGORY, OptimizerSocket, run_of, widget
+from .sockets import CATEGORY, OptimizerSocket, advanced, run_of, widget
+
+_OFTEN_SET = ("iterations", "optimized_steps", "null_rate", "latent_rate", "percentile")
 
 
 class OptimizerNode(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
+        widgets = [widget(name, option) for name, option in options_of(Optimizer)]
         return io.Schema(
             node_id="AnagramOptimizer",
             display_name="Anagram Optimizer (DCT-VLC)",
             category=CATEGORY,
             description="Replaces the preset's structure and semantic optimization. "
             "The defaults are the published ones, for SDXL-Turbo.",
-            inputs=[widget(name, option) for name, option in options_of(Optimizer)],
+            inputs=[each if each.id in _OFTEN_SET else advanced(each) for each in widgets],
             outputs=[OptimizerSocket.Output(display_name="optimizer")],
         )
 

@@ -11,14 +11,14 @@ from comfy.utils import ProgressBar
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..anagram_core.card import AUTO, ModelCard
+from ..anagram_core.card import AUTO
 from ..anagram_core.errors import AnagramError
 from ..anagram_core.noise import seeded_noise
 from ..anagram_core.options import options_of
 from ..anagram_core.sampler import Progress
 from ..anagram_core.settings import PRESETS, SEED, Optimizer, Settings
 from .host.guider import AnagramGuider
-from .sockets import CARD, CATEGORY, RUN, Conditioning, OptimizerSocket, Run, widget
+from .sockets import CATEGORY, RUN, Conditioning, OptimizerSocket, Run, card_of, widget
 
 
 class Sampler(io.ComfyNode):
@@ -77,7 +77,7 @@ class Sampler(io.ComfyNode):
     ) -> io.NodeOutput:
         if "noise_mask" in latent:
             raise AnagramError("The Anagram Sampler makes whole pictures. Remove the noise mask.")
-        settings = (model.get_attachment(CARD) or ModelCard()).settings(preset)
+        settings = card_of(model).settings(preset)
         settings = replace(
             settings,
             steps=steps or settings.steps,

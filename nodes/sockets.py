@@ -6,6 +6,7 @@ from typing import Any
 from comfy_api.latest import io
 from torch import Tensor
 
+from ..anagram_core.card import ModelCard
 from ..anagram_core.errors import AnagramError
 from ..anagram_core.options import Option
 from ..anagram_core.settings import Settings
@@ -23,7 +24,7 @@ KEYWORDS = "anagram_keywords"
 EMPTY_PROMPT = "anagram_empty_prompt"
 # The key in a LATENT.
 RUN = "anagram_run"
-# The attachment of a MODEL that holds its ModelCard.
+# The attachment of a MODEL, and of a CLIP's patcher, that holds its ModelCard.
 CARD = "anagram_card"
 
 
@@ -47,6 +48,16 @@ def run_of(latent: dict[str, Any]) -> Run:
             "Connect the Anagram Sampler's latent, or use the stock VAE Decode."
         )
     return latent[RUN]
+
+
+def card_of(patcher: Any) -> ModelCard:
+    return patcher.get_attachment(CARD) or ModelCard()
+
+
+def advanced(socket: Any) -> Any:
+    """Older hosts have no `advanced` argument, but all pass extras on to the editor."""
+    socket.extra_dict["advanced"] = True
+    return socket
 
 
 def widget(name: str, option: Option, **extras: Any) -> Any:

@@ -6,7 +6,7 @@ import torch
 from comfy_api.latest import io
 
 from ..anagram_core.keywords import check_prompt, keyword_flags
-from .sockets import CATEGORY, EMPTY_PROMPT, KEYWORDS
+from .sockets import CATEGORY, EMPTY_PROMPT, KEYWORDS, card_of
 
 _TEXTUAL_INVERSION = -1  # stands for a token that is a vector, so has no number
 
@@ -40,6 +40,7 @@ class TextEncode(io.ComfyNode):
     @classmethod
     def execute(cls, clip: Any, text: str, keywords: str) -> io.NodeOutput:
         check_prompt(text, keywords)
+        card_of(clip.patcher).check_subject(text)
         tokens = clip.tokenize(text)
 
         def tokenize(keyword: str) -> list[int]:

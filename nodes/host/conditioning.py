@@ -12,7 +12,6 @@ from ...anagram_core.text import Prompts, Text
 from ...anagram_core.views import View
 from ..sockets import EMPTY_PROMPT, KEYWORDS, VIEW, Conditioning
 
-_CLIP_CHUNK = 77
 # Options that hold a conditioning to a part of the picture or of the schedule.
 _LIMITS = ("area", "mask", "start_percent", "end_percent", "clip_start_percent", "clip_end_percent")
 
@@ -27,7 +26,9 @@ def text_of(embedding: Tensor, options: dict[str, Any]) -> Text:
     else:
         # The stock encoder does not say where the words end. The padding after them sums the
         # prompt up, so take all but the start tokens, where attention rests when it is idle.
-        keywords = (torch.arange(tokens) % _CLIP_CHUNK != 0).float()
+        # A start token sees nothing before it, so it is encoded alike in every chunk.
+        starts = torch.isclose(embedding[0], embedding[0, :1], 1e-3, 1e-3).all(-1)
+        keywords = (~starts).float()
     pooled = options.get("pooled_output")
     text = Text(embedding, pooled, keywords.expand(prompts, -1))
     return text.map(lambda tensor: tensor[None].float().cpu())

@@ -54,7 +54,8 @@ def host_model(config: Config, weights: Weights, latent_format: Any, prediction:
         description, kinds.V_PREDICTION if prediction == "v_prediction" else kinds.EPS, offload
     )
     names = comfy.utils.unet_to_diffusers(description.unet_config)
-    model.diffusion_model.load_state_dict({names[name]: weights[name] for name in weights})
+    # Newer hosts adopt a linear layer's tensors as they come, without casting them.
+    model.diffusion_model.load_state_dict({names[key]: weights[key].to(dtype) for key in weights})
     return comfy.model_patcher.ModelPatcher(model, load_device=device, offload_device=offload)
 
 
@@ -124,9 +125,12 @@ def _host_clip(folder: Path, card: ModelCard) -> Any:
             )
 
         def tokenize_with_weights(self, text: str, *args: Any, **options: Any) -> Any:
-            if text.strip() and not options.get("any_subject"):
+            chunks = super().tokenize_with_weights(text, *args, **options)
+            # Known words with no subject, such as "blurry", may be a negative prompt.
+            unknown = any(t[0] == self.tokenizer.unk_token_id for chunk in chunks for t in chunk)
+            if unknown and not options.get("any_subject"):
                 card.check_subject(text)
-            return super().tokenize_with_weights(text, *args, **options)
+            return chunks
 
     class Encoder(comfy.sd1_clip.SDClipModel):
         def __init__(self, **options: Any) -> None:
@@ -138,17 +142,24 @@ def _host_clip(folder: Path, card: ModelCard) -> Any:
                 return_projected_pooled=False,
                 **options,
             )
+            # Not afterwards: the host may put the encoder on the GPU as soon as it is made.
+            _load_text_weights(self.transformer, weights)
 
     target = comfy.supported_models_base.ClipTarget(
         lambda **options: comfy.sd1_clip.SD1Tokenizer(tokenizer=Tokenizer, **options),
         lambda **options: comfy.sd1_clip.SD1ClipModel(clip_model=Encoder, **options),
     )
     clip = comfy.sd.CLIP(target, parameters=comfy.utils.calculate_parameters(weights))
-    encoder = clip.cond_stage_model.clip_l.transformer
-    weights = {name.removeprefix("text_model."): weight for name, weight in weights.items()}
-    # The host's token table always has CLIP's size.
-    table, rows = "embeddings.token_embedding.weight", len(encoder.get_input_embeddings().weight)
-    weights[table] = F.pad(weights[table], (0, 0, 0, rows - len(weights[table])))
-    encoder.text_model.load_state_dict(weights)
-    encoder.text_projection.weight.detach().zero_()  # unused, but not to be left uninitialized
+    clip.patcher.set_attachments(CARD, card)
     return clip
+
+
+def _load_text_weights(encoder: Any, weights: Weights) -> None:
+    named = {f"text_model.{key.removeprefix('text_model.')}": weights[key] for key in weights}
+    # The host's encoder always has a token table of CLIP's size, and a projection.
+    table = "text_model.embeddings.token_embedding.weight"
+    rows, width = named[table].shape
+    missing = encoder.get_input_embeddings().num_embeddings - rows
+    named[table] = F.pad(named[table], (0, 0, 0, missing))
+    named["text_projection.weight"] = named[table].new_zeros(width, width)
+    encoder.load_state_dict(named)
