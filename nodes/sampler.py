@@ -51,7 +51,7 @@ class Sampler(io.ComfyNode):
                     tooltip="auto is the model's own: published, unless it is the pocket model.",
                 ),
                 override("steps"),
-                override("cfg", step=0.1, round=0.01),
+                override("cfg", step=0.05),
                 prompt(3),
                 prompt(4),
                 OptimizerSocket.Input("optimizer", optional=True, tooltip="Replaces the preset's."),

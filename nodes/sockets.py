@@ -69,5 +69,6 @@ def widget(name: str, option: Option, **extras: Any) -> Any:
     common = {"min": option.low, "max": option.high} | common
     if isinstance(option.default, int):
         return io.Int.Input(name, **common)
-    # The editor rounds to the step unless told otherwise, which would turn small rates into 0.
-    return io.Float.Input(name, **({"step": 0.0001, "round": False} | common))
+    # The editor rounds what is typed to the step's decimals, even when told not to round.
+    step = 1e-6 if name.endswith("_rate") else 0.001
+    return io.Float.Input(name, **({"step": step} | common))
