@@ -1,0 +1,1 @@
+"""Rebuilds the pocket model from openly licensed drawings: `python -m training`."""

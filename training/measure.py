@@ -1,0 +1,156 @@
+"""Measures a pocket model with SigLIP, which has no part in its training."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from diffusers import StableDiffusionPipeline
+from PIL import Image
+from torch import Tensor
+from transformers import AutoModel, AutoProcessor
+
+from training.diffusion import Schedule
+from training.networks import LATENT_CHANNELS, LATENT_SIZE, decode_latents
+from training.pictures import Drawings, turn
+from training.vocabulary import SUBJECTS, THINGS, plain_prompt
+
+ROOT = Path(__file__).parent.parent
+SIGLIP = "google/siglip-base-patch16-224"
+UPSIDE_DOWN, QUARTER_TURN = 2, 5
+CANDIDATES = 8
+
+
+def to_images(pixels: Tensor) -> list[Image.Image]:
+    levels = (pixels.clamp(-1, 1) * 127.5 + 128).byte().movedim(1, -1).numpy()
+    return [Image.fromarray(np.ascontiguousarray(each)) for each in levels]
+
+
+class Namer:
+    """A CLIP or SigLIP model that chooses among the twenty things."""
+
+    def __init__(self, name: str | Path) -> None:
+        self.model = AutoModel.from_pretrained(name).float()
+        self.processor = AutoProcessor.from_pretrained(name)
+        captions = [f"an icon of {plain_prompt(thing)}" for thing in THINGS]
+        tokens = self.processor.tokenizer(captions, padding="max_length", return_tensors="pt")
+        texts = self.model.get_text_features(input_ids=tokens.input_ids).pooler_output
+        self.texts = torch.nn.functional.normalize(texts)
+
+    def embed(self, pixels: Tensor) -> Tensor:
+        inputs = self.processor(images=to_images(pixels), return_tensors="pt").pixel_values
+        parts = [self.model.get_image_features(part).pooler_output for part in inputs.split(16)]
+        return torch.nn.functional.normalize(torch.cat(parts))
+
+    def cosines(self, pixels: Tensor) -> Tensor:
+        return self.embed(pixels) @ self.texts.T
+
+
+def report(title: str, namer: Namer, groups: list[Tensor]) -> None:
+    """Prints the share named right and the spread within a subject, averaged over subjects."""
+    embedded = [namer.embed(group) for group in groups]
+    right = [
+        float(((each @ namer.texts.T).argmax(1) == index).float().mean())
+        for index, each in enumerate(embedded)
+    ]
+    spread = np.mean([float(torch.pdist(each).square().mean()) / 2 for each in embedded])
+    weak = [f"{thing} {share:.0%}" for thing, share in zip(THINGS, right, strict=True) if share < 1]
+    count = sum(map(len, groups))
+    print(f"{title}: {np.mean(right):.1%} of {count} named, spread {spread:.3f}", *weak, sep="; ")
+
+
+def held_out_drawings(path: Path, count: int) -> list[Tensor]:
+    drawings, groups = Drawings(path, torch.device("cpu")), []
+    for subject in range(len(THINGS)):
+        indices = ((drawings.subjects == subject) & (drawings.weights == 0)).nonzero()[:, 0]
+        groups.append(drawings.on_white(indices[torch.randperm(len(indices))[:count]]))
+    return groups
+
+
+def draw(pipeline: Any, prompts: list[str], options: argparse.Namespace) -> Tensor:
+    settings = {"num_inference_steps": options.steps, "guidance_scale": options.guidance}
+    return pipeline(prompts, output_type="pt", **settings).images * 2 - 1
+
+
+def draw_anagrams(pipeline: Any, pair: list[int], view: int, steps: int) -> Tensor:
+    """Candidates for one pair of subjects, by plain averaging without guidance."""
+    prompts = [plain_prompt(SUBJECTS[index]) for index in pair for _ in range(CANDIDATES)]
+    context = pipeline.encode_prompt(prompts, "cpu", 1, False)[0]
+    noise = torch.randn(CANDIDATES, LATENT_CHANNELS, LATENT_SIZE, LATENT_SIZE)
+    latents = Schedule(noise.device).sample(
+        lambda rows, times: pipeline.unet(rows, times, context).sample, noise, steps, view
+    )
+    return decode_latents(pipeline.vae, latents)
+
+
+def report_picking(pipeline: Any, siglip: Namer, judge: Namer, options: argparse.Namespace) -> None:
+    """How often SigLIP names both views of an anagram, with and without the judge's pick."""
+    outcomes = []
+    for index in range(options.pairs):
+        pair, view = (
+            torch.randperm(len(THINGS))[:2].tolist(),
+            (UPSIDE_DOWN, QUARTER_TURN)[index % 2],
+        )
+        pixels = draw_anagrams(pipeline, pair, view, options.steps)
+        views = list(zip((pixels, turn(pixels, view)), pair, strict=True))
+        named = torch.stack([siglip.cosines(seen).argmax(1) == wanted for seen, wanted in views])
+        scores = torch.stack([judge.cosines(seen)[:, wanted] for seen, wanted in views])
+        success = named.all(0).float()
+        outcomes.append([success.mean(), success[scores.amin(0).argmax()], success.max()])
+    unpicked, picked, possible = torch.tensor(outcomes).mean(0).tolist()
+    print(
+        f"anagrams of {options.pairs} pairs: {unpicked:.1%} unpicked, {picked:.1%} for the judge's "
+        f"best of {CANDIDATES}, {possible:.1%} for a perfect pick"
+    )
+
+
+def write_sheet(pixels: Tensor, columns: int, path: Path) -> None:
+    rows = [torch.cat(list(row), dim=-1) for row in pixels.split(columns)]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    sheet = to_images(torch.cat(rows, dim=-2)[None])[0]
+    sheet.quantize(256, Image.Quantize.MAXCOVERAGE, 2, dither=Image.Dither.NONE).save(path)
+
+
+@torch.no_grad()
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m training.measure", description=__doc__)
+    add = parser.add_argument
+    add("--model", type=Path, default=ROOT / "anagram_core" / "pocket", help="a pipeline folder")
+    add("--drawings", type=Path, help="the data stage's drawings.npz, to compare with")
+    add("--steps", type=int, default=4)
+    add("--guidance", type=float, default=1.0)
+    add("--count", type=int, default=10, help="pictures of each subject")
+    add("--pairs", type=int, default=0, help="anagram pairs on which to try the judge")
+    add("--sheet", type=Path, help="write the first three pictures of each subject here")
+    options = parser.parse_args()
+    if options.count < 3:
+        parser.error("--count must be at least 3")
+
+    pipeline = StableDiffusionPipeline.from_pretrained(options.model, dtype=torch.float32)
+    pipeline.set_progress_bar_config(disable=True)
+    siglip, judge = Namer(SIGLIP), Namer(options.model / "judge")
+    torch.manual_seed(0)
+    drawn = [draw(pipeline, [plain_prompt(thing)] * options.count, options) for thing in THINGS]
+    report("generated", siglip, drawn)
+    if options.sheet:
+        letters = draw(
+            pipeline, [plain_prompt(f"letter {letter}") for letter in "ANAGRMSQWZ"], options
+        )
+        blocks = torch.stack(drawn)[:, :3].unflatten(0, (2, 10)).transpose(1, 2).flatten(0, 2)
+        write_sheet(torch.cat([blocks, letters]), 10, options.sheet)
+    if options.drawings:
+        torch.manual_seed(0)
+        real = held_out_drawings(options.drawings, options.count)
+        report("held out", siglip, real)
+        report("held out, by the pocket judge", judge, real)
+        for title, view in (("upright", 0), ("upside down", UPSIDE_DOWN)):
+            own = [judge.cosines(turn(each, view))[:, row].mean() for row, each in enumerate(real)]
+            print(f"the pocket judge's cosine with the subject, {title}: {np.mean(own):.2f}")
+    if options.pairs:
+        torch.manual_seed(0)
+        report_picking(pipeline, siglip, judge, options)
+
+
+if __name__ == "__main__":
+    main()
