@@ -7,12 +7,14 @@ from .decode import Decode
 from .loader import PocketLoader
 from .optimizer import LossPlot, OptimizerNode
 from .sampler import Sampler
+from .score import JudgeLoader, PickBest, Score, add_judges_folder
 from .text import TextEncode
 from .views import ApplyView, SetView, ViewNode
 
 
 class AnagramExtension(ComfyExtension):
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
+        add_judges_folder()
         return [
             PocketLoader,
             TextEncode,
@@ -25,4 +27,7 @@ class AnagramExtension(ComfyExtension):
             LossPlot,
             Sampler,
             Decode,
+            JudgeLoader,
+            Score,
+            PickBest,
         ]

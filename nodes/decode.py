@@ -1,12 +1,15 @@
 """The node that turns the latent into the picture and its views."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from comfy_api.latest import io
+from torch import Tensor
 
 from ..anagram_core.decode import decode, finished
 from ..anagram_core.errors import AnagramError
+from ..anagram_core.views import View
 from .sockets import CATEGORY, run_of
 
 
@@ -25,10 +28,7 @@ class Decode(io.ComfyNode):
                     "finish", default=True, tooltip="Apply the preset's contrast and brightness."
                 ),
             ],
-            outputs=[
-                io.Image.Output(display_name="picture"),
-                io.Image.Output(display_name="views", tooltip="Each picture's views, in order."),
-            ],
+            outputs=picture_outputs(),
         )
 
     @classmethod
@@ -42,5 +42,17 @@ class Decode(io.ComfyNode):
         pictures = decode(lambda z: vae.decode(z).movedim(-1, 1), latent["samples"], run.views)
         if finish:
             pictures = finished(pictures, run.settings.contrast, run.settings.brightness)
-        views = torch.stack([view(pictures) for view in run.views], dim=1).flatten(0, 1)
-        return io.NodeOutput(*(images.movedim(1, -1).contiguous() for images in (pictures, views)))
+        return io.NodeOutput(*with_views(pictures, run.views))
+
+
+def picture_outputs() -> list[Any]:
+    return [
+        io.Image.Output(display_name="picture"),
+        io.Image.Output(display_name="views", tooltip="Each picture's views, in order."),
+    ]
+
+
+def with_views(pictures: Tensor, views: Sequence[View]) -> list[Tensor]:
+    """(batch, 3, height, width) pictures as the two IMAGE outputs."""
+    seen = torch.stack([view(pictures) for view in views], dim=1).flatten(0, 1)
+    return [images.movedim(1, -1).contiguous() for images in (pictures, seen)]

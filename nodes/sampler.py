@@ -16,9 +16,11 @@ from ..anagram_core.errors import AnagramError
 from ..anagram_core.noise import seeded_noise
 from ..anagram_core.options import options_of
 from ..anagram_core.sampler import Progress
+from ..anagram_core.scores import side_by_side
 from ..anagram_core.settings import PRESETS, SEED, Optimizer, Settings
+from .host.conditioning import main_entry
 from .host.guider import AnagramGuider
-from .sockets import CATEGORY, RUN, Conditioning, OptimizerSocket, Run, card_of, widget
+from .sockets import CATEGORY, RUN, WORDING, Conditioning, OptimizerSocket, Run, card_of, widget
 
 
 class Sampler(io.ComfyNode):
@@ -93,7 +95,9 @@ class Sampler(io.ComfyNode):
         for warning in samples.warnings:
             logging.warning("Anagram: %s", warning)
         losses = {step: values.cpu() for step, values in samples.losses.items()}
-        run = Run(guider.prompts.views, settings, losses)
+        wordings = tuple(main_entry(prompt)[1].get(WORDING, "") for prompt in connected)
+        apart = side_by_side(samples.maps[-1]).cpu()
+        run = Run(guider.prompts.views, settings, losses, wordings, apart)
         return io.NodeOutput(latent | {"samples": result, RUN: run}, ui={"text": samples.warnings})
 
 

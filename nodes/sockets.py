@@ -21,6 +21,7 @@ Conditioning = list[Any]  # of [embedding, options]
 # Keys in a conditioning's options.
 VIEW = "anagram_view"
 KEYWORDS = "anagram_keywords"
+WORDING = "anagram_wording"
 EMPTY_PROMPT = "anagram_empty_prompt"
 # The key in a LATENT.
 RUN = "anagram_run"
@@ -35,6 +36,12 @@ class Run:
     views: tuple[View, ...]
     settings: Settings
     losses: dict[int, Tensor]
+    wordings: tuple[str, ...]  # each view's prompt, or "" where the stock encoder was used
+    side_by_side: Tensor  # (batch,)
+
+    def only(self, pictures: list[int]) -> "Run":
+        losses = {step: values[..., pictures] for step, values in self.losses.items()}
+        return replace(self, losses=losses, side_by_side=self.side_by_side[pictures])
 
     def after(self, move: View) -> "Run":
         """The run of a latent that has been moved, with views that still show their subjects."""

@@ -6,7 +6,7 @@ import torch
 from comfy_api.latest import io
 
 from ..anagram_core.keywords import check_prompt, keyword_flags
-from .sockets import CATEGORY, EMPTY_PROMPT, KEYWORDS, card_of
+from .sockets import CATEGORY, EMPTY_PROMPT, KEYWORDS, WORDING, card_of
 
 _TEXTUAL_INVERSION = -1  # stands for a token that is a vector, so has no number
 
@@ -49,6 +49,7 @@ class TextEncode(io.ComfyNode):
         flags = keyword_flags(text, keywords, _word_tokens(clip, text), tokenize)
         extras = {
             KEYWORDS: torch.tensor(flags, dtype=torch.float32),
+            WORDING: text,
             EMPTY_PROMPT: clip.encode_from_tokens_scheduled(clip.tokenize("")),
         }
         return io.NodeOutput(clip.encode_from_tokens_scheduled(tokens, add_dict=extras))
