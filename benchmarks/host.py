@@ -65,7 +65,8 @@ class Host:
             time.sleep(0.02)
         for event, details in history[job]["status"]["messages"]:
             if event == "execution_error":
-                raise HostError("".join([details["exception_message"], *details["traceback"]]))
+                inside = RuntimeError("".join(["in the host:\n", *details["traceback"]]))
+                raise HostError(details["exception_message"]) from inside
             if event == "execution_interrupted":
                 raise HostError("The job was cancelled.")
         return history[job]["outputs"]

@@ -1,0 +1,77 @@
+"""Model patches of the kinds that other packs make. Their tensors are inference tensors."""
+
+import torch
+from comfy.ldm.modules.attention import optimized_attention
+
+from .schema import node
+
+
+@node("Patch", "MODEL", model="MODEL", kind="STRING")
+def patch(model, kind):
+    model = model.clone()
+    _KINDS[kind](model)
+    return model
+
+
+def _idle(model):
+    def check(query, context, value, options):
+        assert set(options["cond_or_uncond"]) <= {0, 1}
+        return query, context, value
+
+    model.set_model_attn2_patch(check)
+
+
+def _attn2_patch(model):
+    gain, calls = torch.tensor([1.5]), torch.zeros(1)
+
+    def amplify(query, context, value, _):
+        calls.add_(1)
+        return query * gain, context, value * gain
+
+    model.set_model_attn2_patch(amplify)
+
+
+def _attn2_replace(model):
+    image = torch.randn(1, 4, 128, generator=torch.Generator().manual_seed(0))
+
+    def attend_to_image_too(query, key, value, options):  # as IP-Adapter does
+        extra = image.expand(len(query), -1, -1)
+        output = optimized_attention(query, key, value, options["n_heads"])
+        return output + optimized_attention(query, extra, extra, options["n_heads"])
+
+    model.set_model_attn2_replace(attend_to_image_too, "middle", 0)
+
+
+def _kernel_without_backward(model):
+    def attend(kernel, *args, **kwargs):
+        return kernel(*args, **kwargs).detach()
+
+    model.model_options["transformer_options"]["optimized_attention_override"] = attend
+
+
+def _one_at_a_time(model):
+    """Makes the host believe that only one conditioning fits in memory."""
+    model.add_object_patch("memory_usage_factor", 1e9)
+
+
+def _failing_backward(model):
+    def fail(_):
+        raise RuntimeError("a fault in the backward pass")
+
+    def arm(hidden, _):
+        if hidden.requires_grad:
+            hidden.register_hook(fail)
+        return hidden
+
+    model.set_model_input_block_patch(arm)
+
+
+_KINDS = {
+    "idle": _idle,
+    "attn2_patch": _attn2_patch,
+    "attn2_replace": _attn2_replace,
+    "kernel_without_backward": _kernel_without_backward,
+    "one_at_a_time": _one_at_a_time,
+    "failing_backward": _failing_backward,
+}
+NODES = [patch]

@@ -1,0 +1,98 @@
+"""Bad input gets an error that names the cause."""
+
+import pytest
+
+from benchmarks.host import HostError
+from tests.host.graphs import (
+    POCKET,
+    SDXL,
+    captured,
+    decoded,
+    empty,
+    in_view,
+    ksampler,
+    maps,
+    node,
+    optimizer,
+    prompt,
+    sampler,
+    stock_prompt,
+    view,
+)
+
+CAT = prompt("a cat")
+TURNED_CAT = in_view(CAT, "rotate_90")
+BLIND = node("TestWithoutCrossAttention", model=SDXL)
+TWO_VIEWS = node(
+    "ConditioningCombine", conditioning_1=TURNED_CAT, conditioning_2=in_view(CAT, "rotate_180")
+)
+MASKED = node("SetLatentNoiseMask", samples=empty(), mask=node("SolidMask"))
+STOCK = {
+    "prompt_1": stock_prompt("a duck"),
+    "prompt_2": in_view(stock_prompt("a cat"), "rotate_90"),
+}
+
+REFUSED_BY_US = {
+    "an empty prompt": (prompt("  "), "A prompt is empty"),
+    "a keyword not in the prompt": (prompt("a duck", "goose"), "'goose' is not in the prompt"),
+    "part of a word": (prompt("a duckling", "duck", SDXL), "'duck' is not in the prompt"),
+    "an unknown subject": (prompt("a giraffe"), "It draws: .*duck.*SDXL-Turbo"),
+    "no subject": (prompt("blurry"), "knows no subject"),
+    "an unknown subject in the stock encoder": (stock_prompt("a giraffe"), "knows no subject"),
+    "a quarter turn of an oblong": (
+        sampler(prompt_2=TURNED_CAT, latent=empty(64, 48)),
+        "rotate_90 needs a square picture, but this one is 64x48",
+    ),
+    "one view for two prompts": (sampler(prompt_2=CAT), "have the same view"),
+    "two views in one prompt": (sampler(prompt_2=TWO_VIEWS), "different views were combined"),
+    "no cross-attention": (sampler(SDXL, model=BLIND), "has no cross-attention"),
+    "no cross-attention to capture": (captured(BLIND), "has no cross-attention"),
+    "a prompt for an area alone": (
+        sampler(prompt_1=node("ConditioningSetArea", conditioning=CAT)),
+        "limited to an area",
+    ),
+    "a noise mask": (sampler(latent=MASKED), "Remove the noise mask"),
+    "no empty prompt for the paper's null": (sampler(preset="paper", **STOCK), "empty prompt"),
+    "cfg below 1": (sampler(cfg=0.5), "cfg must be a number from 1"),
+    "a rate that is no number": (
+        sampler(optimizer=optimizer(null_rate=float("nan"))),
+        "null_rate must be a number",
+    ),
+    "a stock latent to decode": (decoded(empty()), "did not come from the Anagram Sampler"),
+    "a stock latent to plot": (node("AnagramLossPlot", latent=empty()), "did not come from"),
+    "another model's VAE": (decoded(sampler(), SDXL), "VAE that came with"),
+    "maps without capture": (maps(ksampler()), "No attention was recorded"),
+    "maps of a step too far": (maps(ksampler(model=captured(POCKET)), step=3), "no step 3"),
+    "nothing to move": (node("AnagramApplyView", view=view("rotate_90")), "nothing to move"),
+}
+REFUSED_BY_THE_HOST = {
+    "one prompt": (sampler(prompt_2=None), "Required input is missing.*prompt_2"),
+    "a missing file": (sampler(SDXL.changed(ckpt_name="gone.safetensors")), "gone.safetensors"),
+}
+
+
+@pytest.mark.parametrize("case", REFUSED_BY_US)
+def test_we_refuse(run, case):
+    graph, message = REFUSED_BY_US[case]
+    with pytest.raises(HostError, match=message):
+        run(graph)
+
+
+@pytest.mark.parametrize("case", REFUSED_BY_THE_HOST)
+def test_the_host_refuses_by_our_schema(run, case):
+    graph, message = REFUSED_BY_THE_HOST[case]
+    with pytest.raises(HostError, match=message):
+        run.queue(graph)
+
+
+@pytest.mark.parametrize("graph", [view("sideways"), sampler(preset="sideways")])
+def test_an_unknown_choice_is_refused_whether_or_not_the_host_checks_it(run, graph):
+    with pytest.raises(HostError, match="sideways"):
+        run(graph)
+
+
+@pytest.mark.parametrize("socket", ["prompt_1", "negative"])
+def test_a_prompt_from_another_model_s_clip_is_refused(run, socket):
+    narrow = node("TestNarrowed", conditioning=stock_prompt("a duck", SDXL))
+    with pytest.raises(HostError, match="CLIP that came with this model"):
+        run(sampler(SDXL, **{socket: narrow}))
