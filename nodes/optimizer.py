@@ -53,4 +53,4 @@ class LossPlot(io.ComfyNode):
             loss_plot({step: values[..., picture] for step, values in losses.items()})
             for picture in range(pictures)
         ]
-        return io.NodeOutput(torch.from_numpy(np.stack(plots)) / 255)
+        return io.NodeOutput(torch.from_numpy(np.stack([np.asarray(plot) for plot in plots])) / 255)

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.grad import conv2d_input
 from torch.overrides import TorchFunctionMode
 
 from .aliases import alias_if_inference, call_changed
@@ -74,7 +75,7 @@ class _Reversing(TorchFunctionMode):
         if func is F.linear and not kwargs:
             self.result = self.gradient @ args[1]
         elif func is F.conv2d and not kwargs:
-            self.result = nn.grad.conv2d_input(self.x.shape, args[1], self.gradient, *args[3:])
+            self.result = conv2d_input(self.x.shape, args[1], self.gradient, *args[3:])
         else:
             self.result = _input_gradient(operation, self.x, self.gradient)
         return self.gradient  # it has the output's shape, and shows that nothing else was done
