@@ -20,10 +20,11 @@ AUTO = "auto"
 class ModelCard:
     preset: str = "published"
     judge: str = JUDGE  # picks the best of several
-    # For evaluations: the pairs, what the judge reads, and the methods' settings on this model.
+    # Changes that suit this model, by the name of a preset or of an evaluation's method.
+    tuned: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # For evaluations: the pairs, and what the judge reads.
     pairs: str = "cifar10"
     caption: str = "{}"
-    tuned: dict[str, dict[str, Any]] = field(default_factory=dict)
     subjects: dict[str, list[str]] = field(default_factory=dict)  # none: it draws anything
     styles: list[str] = field(default_factory=list)
     latent_rgb_factors: list[list[float]] | None = None
@@ -37,7 +38,8 @@ class ModelCard:
         return ModelCard(**fields)
 
     def settings(self, preset: str) -> Settings:
-        return preset_named(self.preset if preset == AUTO else preset)
+        name = self.preset if preset == AUTO else preset
+        return preset_named(name).changed(**self.tuned.get(name, {}))
 
     def check_subject(self, prompt: str) -> None:
         words = words_of(prompt)

@@ -16,8 +16,8 @@ def fusion_weights(maps: Tensor, size: tuple[int, ...]) -> Tensor:
     return levelled / levelled.sum(0)
 
 
-def fuse(noise: Tensor, maps: Tensor, fusion: str) -> Tensor:
-    """Make one noise prediction of the views', all in the picture's own frame."""
+def fuse(predictions: Tensor, maps: Tensor, fusion: str) -> Tensor:
+    """Make one prediction of the views', which are all in the picture's own frame."""
     if fusion == "mean":
-        return noise.mean(0)
-    return (fusion_weights(maps, noise.shape[-2:]) * noise).sum(0)
+        return predictions.mean(0)
+    return (fusion_weights(maps, predictions.shape[-2:]) * predictions).sum(0)

@@ -23,6 +23,8 @@ class Guidance:
     prompts: Prompts
     sigma: float
     cfg: float
+    # How each view's own latent differs from the shared one: (views, batch, ...), if at all.
+    offsets: Tensor | None = None
 
     def estimate(self, latent: Tensor, null: Text | None = None) -> Estimate:
         """Run every view's prompt and null in one pass."""
@@ -42,10 +44,15 @@ class Guidance:
         noise = self.denoiser.guide(
             self._seen(latent), self.sigma, prompted.noise, null_noise, self.cfg
         )
-        return Estimate(self._turned_back(noise), self._turned_back(prompted.maps))
+        noise = self._turned_back(noise)
+        if self.offsets is not None:  # so that latent - sigma * noise is still the clean latent
+            noise = noise - self.offsets / self.sigma
+        return Estimate(noise, self._turned_back(prompted.maps))
 
     def _seen(self, latent: Tensor) -> Tensor:
-        return torch.stack([view(latent) for view in self.prompts.views])
+        views = self.prompts.views
+        own = [latent] * len(views) if self.offsets is None else list(latent + self.offsets)
+        return torch.stack([view(z) for view, z in zip(views, own, strict=True)])
 
     def _turned_back(self, grids: Tensor) -> Tensor:
         pairs = zip(self.prompts.views, grids, strict=True)

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from .card import ModelCard
 from .errors import AnagramError
-from .scores import TEMPERATURE, Scores
+from .scores import Scores
 from .sources import POCKET, locate_judge
 from .views import View
 
@@ -65,8 +65,8 @@ class Judge:
         similarity = self.similarity(pictures, views, [*prompts, *rivals])
         own = similarity.diagonal(dim1=1, dim2=2)
         if rivals:
-            rest = similarity[..., len(prompts) :]
-            own = own - TEMPERATURE * (rest / TEMPERATURE).logsumexp(-1)
+            scale = float(self.model.logit_scale.exp())
+            own = scale * own - (scale * similarity[..., len(prompts) :]).logsumexp(-1)
         matrices, merits = similarity[..., : len(prompts)], own.amin(1).tolist()
         return [(Scores.of(matrix), merit) for matrix, merit in zip(matrices, merits, strict=True)]
 

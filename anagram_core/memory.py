@@ -56,6 +56,8 @@ def recomputing(
     """
 
     def run(forward: Callable[..., Tensor], *args: Any, **kwargs: Any) -> Tensor:
+        # ComfyUI goes on changing its options as the pass moves from block to block.
+        kwargs = {key: dict(v) if isinstance(v, dict) else v for key, v in kwargs.items()}
         return checkpoint(
             partial(forward, **kwargs),
             *args,

@@ -44,34 +44,40 @@ def optimize(
     objective = Objective(guidance, settings)
     start = latent[None]
     latent, null = start, cycled(guidance.prompts.null.embedding, len(latent))
-    # One vector stands for a prompt's worth of equal tokens, and gathers all their gradients.
-    null_rate = settings.null_rate / (guidance.prompts.text.tokens if null.shape[2] == 1 else 1)
     reach = _MAX_MOVE * (guidance.sigma**2 + 1) ** 0.5
     stride = start.new_ones(start.shape[1])
     diverged = torch.zeros_like(stride, dtype=torch.bool)
     history: list[Tensor] = []
     point = None
 
-    for _ in range(settings.iterations):
-        trial = objective.evaluate(latent, null)
+    # Polyak's steps are long, so one more pass, with no gradient, looks where the last one led.
+    looks_again = settings.step_rule == "polyak"
+    for iteration in range(settings.iterations + looks_again):
+        only_looks = iteration == settings.iterations
+        trial = objective.evaluate(latent, null, differentiate=not only_looks)
         point = point or trial
         sound = trial.losses[2].isfinite()
         accepted = sound & (trial.losses[2] <= point.losses[2]) if settings.backtrack else sound
         point = Point(*(_choose(accepted, *both) for both in zip(trial, point, strict=True)))
-        stride = torch.where(accepted, stride, stride * _RETREAT)
         history.append(point.losses[:2])
+        diverged |= ~sound
+        if only_looks:
+            latent = point.latent
+            break
 
-        latent = point.latent - settings.latent_rate * _times(stride, point.latent_gradient)
-        null = point.null - null_rate * _times(stride, point.null_gradient)
+        stride = torch.where(accepted, stride, stride * _RETREAT)
+        latent_step, null_step = objective.steps(point)
+        latent = point.latent - _times(stride, latent_step)
+        null = point.null - _times(stride, null_step)
         near = (_root_mean_square(latent - start) <= reach) & _root_mean_square(null).isfinite()
         latent, null = _choose(near, latent, point.latent), _choose(near, null, point.null)
         stride = torch.where(near, stride, stride * _RETREAT)
-        diverged |= ~(sound & near)
+        diverged |= ~near
         tick()
 
     assert point is not None
     diverged |= history[-1][0] > _MAX_RISE * history[0][0]
-    # As published, the last estimate serves for the latent that was moved once more.
+    # With fixed steps, as published, the last estimate serves for a latent moved once more.
     return Optimized(latent[0], Estimate(point.noise, point.maps), torch.stack(history), diverged)
 
 
@@ -81,10 +87,24 @@ class Objective:
     def __init__(self, guidance: Guidance, settings: Optimizer) -> None:
         self.guidance, self.settings = guidance, settings
 
-    @torch.enable_grad()
-    def evaluate(self, latent: Tensor, null: Tensor) -> Point:
+    def evaluate(self, latent: Tensor, null: Tensor, differentiate: bool = True) -> Point:
+        with torch.set_grad_enabled(differentiate):
+            return self._evaluate(
+                *(x.detach().requires_grad_(differentiate) for x in (latent, null))
+            )
+
+    def steps(self, point: Point) -> tuple[Tensor, Tensor]:
+        """How far to move the latent and the null from `point`."""
+        latent, null = point.latent_gradient, point.null_gradient
+        if self.settings.step_rule == "polyak":
+            latent, null = (_polyak(point.losses[2], gradient) for gradient in (latent, null))
+        elif null.shape[2] == 1:
+            # One vector stands for a prompt's worth of equal tokens, and has all their gradients.
+            null = null / self.guidance.prompts.text.tokens
+        return self.settings.latent_rate * latent, self.settings.null_rate * null
+
+    def _evaluate(self, latent: Tensor, null: Tensor) -> Point:
         guidance, settings = self.guidance, self.settings
-        latent, null = latent.detach().requires_grad_(), null.detach().requires_grad_()
         null_text = replace(guidance.prompts.null, embedding=null)
         if settings.routing == "joint":
             noise, maps = guidance.estimate(latent[0], null_text)
@@ -120,6 +140,11 @@ def _gradients(loss: Tensor, outputs: Sequence[Tensor], inputs: Sequence[Tensor]
     scaled = [_times(scale, gradient) for gradient in upstream]
     gradients = torch.autograd.grad(outputs, inputs, scaled, materialize_grads=True)
     return [_times(1 / scale, gradient) for gradient in gradients]
+
+
+def _polyak(loss: Tensor, gradient: Tensor) -> Tensor:
+    """The step that would bring the loss to 0 if it went on falling as it starts to."""
+    return _times(loss.abs() / _by_picture(gradient).square().sum(1).clamp(min=1e-20), gradient)
 
 
 def _by_picture(tensor: Tensor) -> Tensor:

@@ -37,6 +37,7 @@ class Painting:
     pixels: Tensor  # (3, height, width) bytes
     seed: int
     side_by_side: float
+    structure_left: float
     diverged: bool
     scores: Scores | None = None  # from the judge that picked it
 
@@ -86,15 +87,16 @@ def _paint_batch(
     samples = sample(
         model.denoiser,
         prompts,
-        trailing_sigmas(model.denoiser.training_sigmas, settings.steps),
+        trailing_sigmas(model.denoiser.training_sigmas, settings),
         seeded_noise(seeds, shape, model.device),
         settings,
         lambda done, total, _: progress(done / total),
     )
     pictures = decode(model.decode, samples.latents[-1], prompts.views)
     pixels = to_bytes(finished(pictures, settings.contrast, settings.brightness))
-    apart, diverged = side_by_side(samples.maps[-1]).tolist(), samples.diverged.tolist()
-    return [Painting(*parts) for parts in zip(pixels, seeds, apart, diverged, strict=True)]
+    measures = side_by_side(samples.maps[-1]), samples.structure_left, samples.diverged
+    by_picture = zip(pixels, seeds, *(measure.tolist() for measure in measures), strict=True)
+    return [Painting(*parts) for parts in by_picture]
 
 
 def _pick(

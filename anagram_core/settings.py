@@ -38,6 +38,12 @@ class Optimizer(Checked):
     )
     sum_layers: bool = option(False, "Sum the attention over layers, in place of averaging it.")
     backtrack: bool = option(False, "Undo a step that raises the loss, and try a shorter one.")
+    step_rule: str = option(
+        "fixed",
+        "fixed: a step is the rate times the gradient. "
+        "polyak: a rate of 1 aims at a loss of 0, whatever the model's scale.",
+        choices=("fixed", "polyak"),
+    )
 
     def iterations_at(self, step: int) -> int:
         return self.iterations if step < self.optimized_steps else 0
@@ -47,6 +53,16 @@ class Optimizer(Checked):
 class Settings(Checked):
     steps: int = option(4, "Sampling steps.", 1, 200)
     cfg: float = option(1.5, "Strength of classifier-free guidance. 1 is none.", 1, 30)
+    guided_steps: int = option(200, "How many of the first steps are guided.", 0, 200)
+    last_timestep: int = option(
+        0, "Leave out the steps below this timestep, which tidy one subject away.", 0, 999
+    )
+    drafts: int = option(
+        1, "Draft each view from this many noises, and start from those most alike.", 1, 256
+    )
+    independence: float = option(
+        0.0, "The share of its own drawing that each view keeps at first. It fades to 0.", 0, 1
+    )
     fusion: str = option(
         "attention",
         "Give each place to the view whose keywords attend there, or average the views.",
@@ -77,13 +93,25 @@ class Settings(Checked):
         )
 
 
+_AVERAGE = Settings().changed(
+    fusion="mean", scaled_start=True, pooled=True, contrast=1.0, brightness=0.0, iterations=0
+)
 PRESETS = {
     "published": Settings(),
     "paper": Settings().changed(
         null="empty_prompt", low_pass="separable", routing="split", sum_layers=True, backtrack=True
     ),
-    "average": Settings().changed(
-        fusion="mean", scaled_start=True, pooled=True, contrast=1.0, brightness=0.0, iterations=0
+    "average": _AVERAGE,
+    "fast": Settings().changed(
+        step_rule="polyak",
+        iterations=1,
+        null_rate=0.5,
+        latent_rate=1.0,
+        backtrack=True,
+        guided_steps=2,
+    ),
+    "match": _AVERAGE.changed(
+        drafts=38, independence=0.5, last_timestep=499, cfg=2.0, guided_steps=2, contrast=1.25
     ),
 }
 

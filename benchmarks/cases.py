@@ -22,4 +22,4 @@ def case_keywords(case: dict[str, Any], tokens: int) -> Tensor:
 
 def case_noise(inputs: dict[str, Tensor], device: torch.device) -> Any:
     draws = iter([inputs["latent"], *inputs["noises"]])
-    return lambda candidates: next(draws).to(device)
+    return lambda count: next(draws)[None].to(device)

@@ -37,7 +37,7 @@ def sample_case(
         for embedding, flags in zip(inputs["prompts"].cpu(), keywords, strict=True)
     ]
     prompts = Prompts.assemble([View(), View.parse(case["view"])], texts, None, settings)
-    sigmas = trailing_sigmas(denoiser.training_sigmas, settings.steps)
+    sigmas = trailing_sigmas(denoiser.training_sigmas, settings)
     noise = case_noise(inputs, denoiser.device)
     return sample(denoiser, prompts.to(denoiser.device), sigmas, noise, settings)
 

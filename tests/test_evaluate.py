@@ -80,7 +80,7 @@ def test_ratings_are_summed_up_once_for_each_rater(evaluate, tmp_path, capsys):
 def test_on_an_unmeasured_model_averaging_is_tried_at_several_guidances():
     methods = [parse_method(name, ModelCard()) for name in default_methods(ModelCard())]
     assert len({m.settings.cfg for m in methods if m.settings.steps == 30}) == 3
-    assert len({method.settings for method in methods}) == len(methods) == 11
+    assert len({method.settings for method in methods}) == len(methods) == 13
 
 
 def test_intervals_widen_when_a_pairs_pictures_succeed_together():

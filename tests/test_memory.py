@@ -51,8 +51,10 @@ def test_replayed_cuda_graphs_follow_new_prompts_and_seeds(monkeypatch, preset, 
     options = {"model": model, "preset": preset, **GENTLE}
     for _ in range(2):
         generate(["a cat", "a red key"], seed=1, **options)
+    replays, replay = [], torch.cuda.CUDAGraph.replay
+    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: replays.append(replay(graph)))
     (replayed,) = generate(PAIR, **options)
-    assert any(model.denoiser.recorder._passes.values())
+    assert replays
     monkeypatch.setattr(backend, "_RECORDED_CELLS", 0)
     (plain,) = generate(PAIR, **options)
     assert (replayed.pixels.float() - plain.pixels).abs().mean() < 2

@@ -78,3 +78,12 @@ def test_divergence_is_stepped_back_from_and_reported(pocket):
 def test_an_overflowing_vae_is_an_error_and_not_a_black_picture():
     with pytest.raises(AnagramError, match="VAE overflowed"):
         decode(lambda latent: latent / 0 * 0, torch.ones(1, 3, 4, 4), [View()])
+
+
+def test_one_polyak_step_lowers_the_loss_alike_at_any_scale(guidance, latent):
+    options = {"step_rule": "polyak", "iterations": 1, "null_rate": 0.5, "latent_rate": 1}
+    options |= {"percentile": 30, "semantic_weight": 0, "backtrack": True}
+    plain, magnified = (run(guidance, latent, structure_weight=w, **options) for w in (1, 1e4))
+    before, after = plain.losses[:, 0]
+    assert (after / before).mean() < 0.8
+    torch.testing.assert_close(magnified.latent, plain.latent, rtol=1e-3, atol=1e-3)

@@ -26,6 +26,8 @@ class UNetDenoiser:
         self.attention_layers = len(self.attention.layers)
         # diffusers walks every module to answer these.
         self.device, self.dtype = unet.device, unet.dtype
+        if self.device.type == "cpu":  # oneDNN's own layout, which also suits the transformers
+            unet.to(memory_format=torch.channels_last)
         self.recorder = Recorder()
         self.lean = False
         self._planned: torch.Size | None = None

@@ -1,6 +1,7 @@
 """The `anagram` command. Only a command that has work to do imports torch."""
 
 import argparse
+import gc
 import sys
 import warnings
 from collections.abc import Sequence
@@ -8,6 +9,15 @@ from collections.abc import Sequence
 from .. import __version__
 from ..errors import AnagramError
 from . import evaluate, generate, score
+
+
+def run() -> None:
+    """The console script."""
+    # Importing torch makes millions of objects, and sweeping them for garbage costs a second.
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

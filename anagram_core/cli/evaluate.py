@@ -21,6 +21,7 @@ _COLUMNS = {
     "a_avg": ".3f",
     "concealment": ".3f",
     "side_by_side": ".2f",
+    "structure_left": ".2f",
     "rows": ".0f",
     "seconds": ".3g",
 }
@@ -40,7 +41,7 @@ def add_to(commands: Any) -> None:
         nargs="+",
         metavar="METHOD",
         help=f"of {', '.join(NAMES)}, with changes as in average_4:cfg=2,best_of=8 "
-        "(default: averaging, S2CO, its ablations, and the model's own)",
+        "(default: averaging, S2CO, its ablations, fast and match)",
     )
     add("--pairs", help=f"a CSV or text file, or {', '.join(SHIPPED)} (default: the model's own)")
     add("--limit", type=int, metavar="N", help="use only the first N pairs")

@@ -36,22 +36,23 @@ def parse_method(text: str, card: ModelCard) -> Method:
 
 
 def default_methods(card: ModelCard) -> list[str]:
-    """Averaging, S2CO and its ablations, and whatever else the model's card asks for."""
+    """Averaging, S2CO with its ablations, and our own presets."""
     averages = [
         method
         for name in _AVERAGES
-        for method in ([name] if name in card.tuned else [f"{name}:cfg={g}" for g in _GUIDANCES])
+        for method in (
+            [name] if "average" in card.tuned else [f"{name}:cfg={g}" for g in _GUIDANCES]
+        )
     ]
     tuned = ["s2co"] * ("s2co" in card.tuned)
-    own = [AUTO] * (card.preset != "published")
-    return [*averages, "published", "paper", *tuned, *_ABLATIONS, *own]
+    return [*averages, "published", "paper", *tuned, *_ABLATIONS, "fast", "match"]
 
 
 def _settings(name: str, card: ModelCard) -> Settings:
     if name not in NAMES:
         raise AnagramError(f"There is no method {name!r}. Use one of: {', '.join(NAMES)}.")
     if name in _AVERAGES:
-        return PRESETS["average"].changed(steps=_AVERAGES[name], **card.tuned.get(name, {}))
+        return card.settings("average").changed(steps=_AVERAGES[name], **card.tuned.get(name, {}))
     if name == "s2co" or name in _ABLATIONS:
         changes = card.tuned.get("s2co", {}) | _ABLATIONS.get(name, {})
         return PRESETS["published"].changed(**changes)

@@ -54,8 +54,8 @@ def _paint(trials: Sequence[Trial], model: Model, picker: Judge | None) -> None:
     }
     for trial, painting in zip(trials, paintings, strict=True):
         save_image(to_image(painting.pixels), trial.picture_path)
-        own = {"side_by_side": painting.side_by_side, "diverged": painting.diverged}
-        trial.write(shared | own)
+        own = ("side_by_side", "structure_left", "diverged")
+        trial.write(shared | {measure: getattr(painting, measure) for measure in own})
 
 
 def judge_missing(

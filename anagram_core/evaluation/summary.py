@@ -7,7 +7,15 @@ from typing import Any
 import numpy as np
 
 Record = dict[str, Any]
-MEASURES = ("success", "a_min", "a_avg", "concealment", "side_by_side", "diverged")
+MEASURES = (
+    "success",
+    "a_min",
+    "a_avg",
+    "concealment",
+    "side_by_side",
+    "structure_left",
+    "diverged",
+)
 _RESAMPLES = 2000
 
 

@@ -15,7 +15,9 @@ from ...anagram_core.cross_attention import (
     cross_attention_layers,
 )
 from ...anagram_core.denoiser import Prediction
+from ...anagram_core.memory import blocks_of
 from ...anagram_core.text import Text, cycled
+from .aliases import AliasingInferenceTensors
 from .conditioning import is_unlimited
 from .gradients import attention_with_backward
 from .tap import Tap
@@ -33,12 +35,17 @@ class HostDenoiser:
         nulls: list[Entries],
         model_options: dict[str, Any],
         plain: bool,
+        lean: bool = False,
     ) -> None:
         self.model, self.prompts, self.nulls, self.options = model, prompts, nulls, model_options
         self.plain = plain
         layers = cross_attention_layers(model.diffusion_model)
         self.attention_layers = len(layers)
-        self.tap = Tap(FastCrossAttention(layers) if plain else CrossAttentionObserver(layers))
+        recomputed = blocks_of(model.diffusion_model) if lean else []
+        if plain:
+            self.tap = Tap(FastCrossAttention(layers), recomputed)
+        else:
+            self.tap = Tap(CrossAttentionObserver(layers), recomputed, AliasingInferenceTensors)
         # The host's threads for further GPUs run copies of the model, with gradients off.
         model_options.pop("multigpu_clones", None)
         options = model_options["transformer_options"]

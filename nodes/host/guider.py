@@ -9,12 +9,14 @@ from typing import Any
 
 import comfy.samplers
 import torch
-from comfy.patcher_extension import WrappersMP
+from comfy.model_patcher import create_model_options_clone
+from comfy.patcher_extension import WrappersMP, add_wrapper
 from torch import Tensor
 
 from ...anagram_core.cross_attention import cross_attention_layers
 from ...anagram_core.errors import AnagramError
 from ...anagram_core.noise import Noise, trailing_sigmas
+from ...anagram_core.parts import in_parts
 from ...anagram_core.sampler import Progress, Samples, sample
 from ...anagram_core.settings import Settings
 from ...anagram_core.views import check_fit
@@ -23,6 +25,7 @@ from .capture import CAPTURE, as_output, file_maps
 from .conditioning import main_entry, prompts_of
 from .denoiser import HostDenoiser
 from .gradients import differentiable
+from .memory import Need
 
 _PIXELS_A_CELL = 8
 
@@ -40,6 +43,7 @@ class AnagramGuider(comfy.samplers.CFGGuider):
             model = model.clone()
             model.remove_wrappers_with_key(WrappersMP.OUTER_SAMPLE, CAPTURE)
         super().__init__(model)
+        self.model_options = create_model_options_clone(model.model_options)
         layers = cross_attention_layers(model.get_model_object("diffusion_model"))
         _check_widths([*conditionings, negative or []], layers[0].to_k.in_features)
         self.settings = settings
@@ -82,8 +86,12 @@ class AnagramGuider(comfy.samplers.CFGGuider):
         height, width = (_PIXELS_A_CELL * side for side in empty.shape[-2:])
         check_fit(self.prompts.views, width, height)
         schedule = self.model_patcher.get_model_object("model_sampling").sigmas
-        sigmas = torch.tensor(trailing_sigmas(schedule, self.settings.steps))
-        sampler = _Sampler(noise, progress)
+        sigmas = torch.tensor(trailing_sigmas(schedule, self.settings))
+        need = None
+        if self.optimizes:
+            need = Need.of(self.model_patcher, len(self.prompts.views), empty[0, 0].numel())
+            add_wrapper(WrappersMP.PREPARE_SAMPLING, need.reserve, self.model_options, True)
+        sampler = _Sampler(noise, progress, need, len(empty))
         latent = as_output(self.sample(empty, empty, sampler, sigmas, seed=seed))
         if self.captures:
             maps = zip(self.prompts.views, sampler.samples.maps.unbind(1), strict=True)
@@ -92,26 +100,35 @@ class AnagramGuider(comfy.samplers.CFGGuider):
 
 
 class _Sampler(comfy.samplers.Sampler):
-    def __init__(self, noise: Noise, progress: Progress | None) -> None:
-        self.noise, self.progress = noise, progress
+    def __init__(
+        self, noise: Noise, progress: Progress | None, need: Need | None, batch: int
+    ) -> None:
+        self.noise, self.progress, self.need, self.batch = noise, progress, need, batch
 
     def sample(
         self, guider: AnagramGuider, sigmas: Tensor, extra_args: dict[str, Any], *_: Any
     ) -> Tensor:
         views = range(len(guider.prompts.views))
+        at_once, lean = self.need.fit(sigmas.device) if self.need else (self.batch, False)
+        if not guider.plain or guider.prompts.text.embedding.shape[1] > 1:
+            # Hints, masks and prompts may differ along the batch, so it has to stay whole.
+            at_once, lean = self.batch, lean or at_once < self.batch
         denoiser = HostDenoiser(
             guider.inner_model,
             [guider.conds[f"prompt_{view}"] for view in views],
             [guider.conds[f"null_{view}"] for view in views],
             extra_args["model_options"],
             guider.plain,
+            lean,
         )
         models = [guider.inner_model, *(patcher.model for patcher in guider.loaded_models)]
         with differentiable(models, not guider.plain) if guider.optimizes else nullcontext():
             prompts = guider.prompts.to(sigmas.device)  # copies, so no longer inference tensors
-            self.samples = sample(
-                denoiser, prompts, sigmas.tolist(), self.noise, guider.settings, self.progress
-            )
+
+            def run(noise: Noise, progress: Progress | None) -> Samples:
+                return sample(denoiser, prompts, sigmas.tolist(), noise, guider.settings, progress)
+
+            self.samples = in_parts(run, self.noise, self.progress, self.batch, at_once)
         return self.samples.latents[-1].clone()
 
 

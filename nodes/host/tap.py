@@ -1,18 +1,25 @@
 """Reading keyword maps from the host's UNet, however the host splits and orders its batches."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from torch import Tensor
+import torch
+from torch import Tensor, nn
 
 from ...anagram_core.attention import average_layers
+from ...anagram_core.memory import recomputing
 from ...anagram_core.text import Text
 
 
 class Tap:
     """A DIFFUSION_MODEL wrapper. Each chunk of a batch is known by its conditioning's uuid."""
 
-    def __init__(self, reader: Any) -> None:
-        self.reader = reader
+    def __init__(
+        self, reader: Any, recomputed: Sequence[nn.Module] = (), guard: Any = nullcontext
+    ) -> None:
+        """`recomputed` blocks run again in the backward pass, inside a new `guard()`."""
+        self.reader, self.recomputed, self.guard = reader, list(recomputed), guard
         self.texts: dict[Any, Text] = {}
         self.maps: dict[Any, Tensor] = {}  # (rows, 1, grid height, grid width)
 
@@ -32,7 +39,15 @@ class Tap:
         uuids = transformer_options.get("uuids", [])
         if not any(uuid in self.texts for uuid in uuids):
             return executor(*arguments, **kwargs)
-        with self.reader.reading([self.texts.get(uuid) for uuid in uuids]) as shares:
+        texts = [self.texts.get(uuid) for uuid in uuids]
+
+        @contextmanager
+        def as_it_ran() -> Iterator[None]:
+            with self.reader.reading(texts), self.guard():
+                yield
+
+        blocks = self.recomputed * torch.is_grad_enabled()
+        with self.reader.reading(texts) as shares, recomputing(blocks, as_it_ran):
             output = executor(*arguments, **kwargs)
         for uuid, layers in zip(uuids, shares, strict=True):
             # A patch such as PAG runs the prompt a second time, spoiled on purpose.

@@ -24,6 +24,7 @@ function showSummary() {
     ["A_avg", "a_avg", decimals(3)],
     ["concealment", "concealment", decimals(3)],
     ["side by side", "side_by_side", decimals(2)],
+    ["structure left", "structure_left", decimals(2)],
     ["diverged", "diverged", percent],
     ["rows", "rows", decimals(0)],
     ["seconds", "seconds", (value) => value.toPrecision(3)],

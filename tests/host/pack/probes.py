@@ -4,7 +4,6 @@ import sys
 import uuid
 from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import comfy.model_management
 import folder_paths
@@ -87,11 +86,42 @@ def gradients(model, first, second, check):
         found["latent"], found["null"] = claimed = torch.autograd.grad(loss(*leaves), leaves)
         if check:
             found["slope_error"] = max(_slope_errors(loss, point, claimed, draw))
-        return SimpleNamespace(latents=torch.zeros(1, 1, 4, 8, 8))
+        nothing = torch.zeros(1, 1, 4, 8, 8)
+        return anagram("anagram_core.sampler").Samples(nothing, nothing, {}, nothing)
 
     with anagram("anagram_core.patching").swapped([(vars(guiders), "sample", measure)]):
         guider.generate(torch.zeros(1, 4, 8, 8), None, seed=0)
     return found
+
+
+@node("Cramped", "TEST_RESULT", model="MODEL", first=PROMPT, second=PROMPT, room="FLOAT")
+def cramped(model, first, second, room):
+    """Sample three pictures where the free memory is `room` times one picture's need."""
+    memory, recomputed, batches = anagram("anagram_core.memory"), [], []
+    guiders, checkpoint = anagram("nodes.host.guider"), memory.checkpoint
+    sample, free = guiders.sample, comfy.model_management.get_free_memory(model.load_device)
+
+    def counted_checkpoint(*args, **kwargs):
+        recomputed.append(1)
+        return checkpoint(*args, **kwargs)
+
+    def counted_sample(*args):
+        samples = sample(*args)
+        batches.append(len(samples.diverged))
+        return samples
+
+    changes = [
+        (vars(anagram("nodes.host.memory")), "bytes_a_cell", lambda *_: free / room / (4 * 64)),
+        (vars(memory), "checkpoint", counted_checkpoint),
+        (vars(guiders), "sample", counted_sample),
+    ]
+    optimizer = anagram("anagram_core.settings").Optimizer(2, 1, 1e-3, 1e-3, 30.0)
+    latent = {"samples": torch.zeros(3, 4, 8, 8)}
+    with anagram("anagram_core.patching").swapped(changes):
+        result = anagram("nodes.sampler").Sampler.execute(
+            model, latent, 0, "published", 2, 0, optimizer, prompt_1=first, prompt_2=second
+        )
+    return {"latent": result[0]["samples"], "lean": bool(recomputed), "batches": batches}
 
 
 @torch.no_grad()
@@ -106,4 +136,4 @@ def _slope_errors(loss, point, gradients, draw, step=3e-3):
             yield (measured - claimed).abs() / claimed.abs().maximum(gradient.norm())
 
 
-NODES = [Keep, imported, leftovers, gradients]
+NODES = [Keep, imported, leftovers, gradients, cramped]
