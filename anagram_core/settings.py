@@ -111,7 +111,7 @@ PRESETS = {
         guided_steps=2,
     ),
     "match": _AVERAGE.changed(
-        drafts=38, independence=0.5, last_timestep=499, cfg=2.0, guided_steps=2, contrast=1.25
+        drafts=38, independence=0.4, last_timestep=499, cfg=2.5, guided_steps=2, contrast=1.25
     ),
 }
 

@@ -6,7 +6,9 @@ python -m benchmarks.speed --json FILE [--small] [--comfyui]
 import argparse
 import json
 import multiprocessing
+import os
 import platform
+import shlex
 import statistics
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
@@ -26,21 +28,23 @@ from .timing.setup import METHODS, Setup
 Results = dict[str, dict[str, Any]]
 
 
-def time_on_diffusers(setup: Setup, methods: list[str], repeats: int) -> Results:
+def time_on_diffusers(setup: Setup, methods: list[str], repeats: int, count: bool) -> Results:
     """Each method has a process of its own, and they take turns."""
     with ExitStack() as stack:
         spawn = multiprocessing.get_context("spawn")
         pools = {name: stack.enter_context(ProcessPoolExecutor(1, spawn)) for name in methods}
-        loading = {name: pool.submit(worker.load, setup, name) for name, pool in pools.items()}
-        results: Results = {name: {"tflop": job.result()} for name, job in loading.items()}
+        for job in [pool.submit(worker.load, setup, name) for name, pool in pools.items()]:
+            job.result()
         runs: dict[str, list[dict[str, Any]]] = {name: [] for name in methods}
         for _ in range(1 + repeats):
             for name, pool in pools.items():
                 runs[name].append(pool.submit(worker.run).result())
                 print(f"{name}: {runs[name][-1]['seconds']:.2f} s", flush=True)
+        counts = {n: pools[n].submit(worker.count_tflop, setup, n) for n in methods if count}
+        results: Results = {name: {"tflop": job.result()} for name, job in counts.items()}
     reference = runs["baseline"][0]["latent"] if "baseline" in runs else None
     for name, own in runs.items():
-        results[name] |= _times([run["seconds"] for run in own])
+        results[name] = _times([run["seconds"] for run in own]) | results.get(name, {})
         results[name]["peak_gib"] = max(run["peak_gib"] for run in own)
         if reference is not None and name.startswith("published"):
             error = (own[-1]["latent"] - reference).norm() / reference.norm()
@@ -49,7 +53,8 @@ def time_on_diffusers(setup: Setup, methods: list[str], repeats: int) -> Results
 
 
 def time_in_host(setup: Setup, methods: list[str], repeats: int) -> Results:
-    flags = ["--cpu", "--fp32-unet"] if setup.device == "cpu" else ["--fp16-unet"]
+    flags = ["--cpu", "--fp32-unet"] if setup.device == "cpu" else ["--bf16-unet"]
+    flags += shlex.split(os.environ.get("COMFYUI_FLAGS", ""))
     presets = [name for name in methods if name != "baseline" and not name.endswith("_lean")]
     with running_host(flags) as host:
         times = host.call(
@@ -57,7 +62,7 @@ def time_in_host(setup: Setup, methods: list[str], repeats: int) -> Results:
             weights=setup.weights,
             unet=dict(worker.empty_unet(setup).config),
             side=setup.side,
-            cases={preset: setup.case for preset in presets},
+            cases=dict.fromkeys(presets, setup.case),
             runs=1 + repeats,
         )
     return {preset: _times(seconds) for preset, seconds in times.items()}
@@ -79,12 +84,13 @@ def main() -> None:
     parser.add_argument("--device")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS[:3])
     parser.add_argument("--repeats", type=int, default=1, help="warm runs; 0 keeps only the first")
+    parser.add_argument("--no-count", action="store_true", help="skip the TFLOP, a minute's work")
     parsed = parser.parse_args()
     device = choose_device(parsed.device)
     with tempfile.TemporaryDirectory() as scratch:
         setup = Setup(parsed.small, str(device), str(Path(scratch, "unet.safetensors")))
         worker.write_weights(setup)
-        results = time_on_diffusers(setup, parsed.methods, parsed.repeats)
+        results = time_on_diffusers(setup, parsed.methods, parsed.repeats, not parsed.no_count)
         hosted = time_in_host(setup, parsed.methods, parsed.repeats) if parsed.comfyui else {}
     about = asdict(setup) | {
         "weights": "random",

@@ -22,7 +22,8 @@ class Setup:
 
     @property
     def dtype(self) -> torch.dtype:
-        return torch.float32 if self.device == "cpu" else torch.float16
+        """On these random weights, the recipe's result is not finite in fp16."""
+        return torch.float32 if self.device == "cpu" else torch.bfloat16
 
     @property
     def case(self) -> dict[str, Any]:

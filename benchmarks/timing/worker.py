@@ -33,7 +33,7 @@ def empty_unet(setup: Setup) -> Any:
 
 
 def write_weights(setup: Setup) -> None:
-    """Scaled as the parity fixtures' are. All methods map this one file, and so share its memory."""
+    """Scaled like the parity fixtures. All methods map this one file, and so share its memory."""
     generator = torch.Generator(setup.device).manual_seed(0)
     weights = {}
     for name, shape in empty_unet(setup).state_dict().items():
@@ -46,17 +46,19 @@ def write_weights(setup: Setup) -> None:
     save_file(weights, setup.weights)
 
 
-def load(setup: Setup, method: str) -> float:
-    """Get ready to run, and return the run's TFLOP."""
+def count_tflop(setup: Setup, method: str) -> float:
     with _Optimistic(), FlopCounterMode(display=False) as counter:
         _runner(setup, method, empty_unet(setup))()
+    return counter.get_total_flops() / 1e12
+
+
+def load(setup: Setup, method: str) -> None:
     unet = empty_unet(setup)
     unet.load_state_dict(load_file(setup.weights, setup.device), assign=True)
     for weight in unet.parameters():
         weight.sum()  # a mapped file is not in memory until it is read
     _state.update(run=_runner(setup, method, unet), device=unet.device)
     _state["weights"] = _memory(unet.device)[0]
-    return counter.get_total_flops() / 1e12
 
 
 def run() -> dict[str, Any]:
