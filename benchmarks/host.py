@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import socket
 import subprocess
 import sys
@@ -62,7 +63,7 @@ class Host:
     def wait(self, job: str) -> dict[str, Any]:
         """Return a job's outputs by node."""
         while not (history := self.request(f"/history/{job}")):
-            time.sleep(0.02)
+            time.sleep(0.005)
         for event, details in history[job]["status"]["messages"]:
             if event == "execution_error":
                 inside = RuntimeError("".join(["in the host:\n", *details["traceback"]]))
@@ -98,7 +99,11 @@ def running_host(flags: Sequence[str] = ("--cpu",), packs: Sequence[Path] = ()) 
         probe.close()
         command = [host_python(checkout), "main.py", "--listen", "127.0.0.1", "--port", str(port)]
         command += ["--base-directory", scratch, "--database-url", "sqlite:///:memory:"]
-        command += ["--disable-api-nodes", *flags]
+        command += [
+            "--disable-api-nodes",
+            *flags,
+            *shlex.split(os.environ.get("COMFYUI_FLAGS", "")),
+        ]
         with (base / "host.log").open("wb") as log:
             process = subprocess.Popen(command, cwd=checkout, stdout=log, stderr=log)
             try:

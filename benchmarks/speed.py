@@ -6,9 +6,7 @@ python -m benchmarks.speed --json FILE [--small] [--comfyui]
 import argparse
 import json
 import multiprocessing
-import os
 import platform
-import shlex
 import statistics
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
@@ -54,7 +52,6 @@ def time_on_diffusers(setup: Setup, methods: list[str], repeats: int, count: boo
 
 def time_in_host(setup: Setup, methods: list[str], repeats: int) -> Results:
     flags = ["--cpu", "--fp32-unet"] if setup.device == "cpu" else ["--bf16-unet"]
-    flags += shlex.split(os.environ.get("COMFYUI_FLAGS", ""))
     presets = [name for name in methods if name != "baseline" and not name.endswith("_lean")]
     with running_host(flags) as host:
         times = host.call(

@@ -9,6 +9,7 @@ from benchmarks.host import NO_HOST, find_host, running_host
 from benchmarks.random_sdxl import write_random_sdxl
 from tests.host.graphs import Runner
 
+PACK = Path(__file__).parent / "pack"
 # The larger cache keeps the models loaded from one test to the next.
 FLAGS = ("--cpu", "--preview-method", "latent2rgb", "--cache-lru", "300")
 
@@ -17,7 +18,7 @@ FLAGS = ("--cpu", "--preview-method", "latent2rgb", "--cache-lru", "300")
 def host():
     if find_host() is None:
         pytest.skip(NO_HOST)
-    with running_host(FLAGS, [Path(__file__).parent / "pack"]) as host:
+    with running_host(FLAGS, [PACK]) as host:
         checkpoint = host.base / "models" / "checkpoints" / "small.safetensors"
         write_random_sdxl(checkpoint, host.base / "small_sdxl", small=True)
         yield host

@@ -1,0 +1,21 @@
+"""On a GPU, weights that stream in for each call give the picture that resident ones give."""
+
+import pytest
+import torch
+
+from benchmarks.host import NO_HOST, find_host, running_host
+from tests.host.conftest import PACK
+from tests.host.graphs import Runner, error, optimizer, sampler
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@pytest.mark.skipif(find_host() is None, reason=NO_HOST)
+def test_offloaded_weights_give_the_same_result():
+    optimized = sampler(optimizer=optimizer(null_rate=0.1, latent_rate=0.1))
+    plain = sampler(optimizer=optimizer(iterations=0))
+    with running_host(["--highvram", "--fp32-unet"], [PACK]) as host:
+        resident, unoptimized = Runner(host)(optimized, plain)
+    with running_host(["--novram", "--fp32-unet"], [PACK]) as host:
+        streamed = Runner(host)(optimized)
+        assert "loaded partially" in host.log
+    assert error(streamed, resident) < 0.05 * error(unoptimized, resident)
