@@ -9,6 +9,7 @@ import latent_preview
 from comfy.model_management import throw_exception_if_processing_interrupted
 from comfy.utils import ProgressBar
 from comfy_api.latest import io
+from server import PromptServer
 from torch import Tensor
 
 from ..anagram_core.card import AUTO
@@ -18,9 +19,23 @@ from ..anagram_core.options import options_of
 from ..anagram_core.sampler import Progress
 from ..anagram_core.scores import side_by_side
 from ..anagram_core.settings import PRESETS, SEED, Optimizer, Settings
+from ..anagram_core.views import MAX_VIEWS
 from .host.conditioning import main_entry
 from .host.guider import AnagramGuider
-from .sockets import CATEGORY, RUN, WORDING, Conditioning, OptimizerSocket, Run, card_of, widget
+from .sockets import (
+    CATEGORY,
+    RUN,
+    WORDING,
+    Conditioning,
+    OptimizerSocket,
+    Run,
+    advanced,
+    card_of,
+    widget,
+)
+
+# The settings that have a widget, and the value with which each leaves the preset's alone.
+_UNSET = {"steps": 0, "cfg": 0, "drafts": 0, "independence": -1}
 
 
 class Sampler(io.ComfyNode):
@@ -29,8 +44,9 @@ class Sampler(io.ComfyNode):
         limits = dict(options_of(Settings))
 
         def override(name: str, **extras: Any) -> Any:
-            tooltip = f"{limits[name].help} 0 takes the preset's."
-            return widget(name, limits[name], default=0, min=0, tooltip=tooltip, **extras)
+            unset = _UNSET[name]
+            tooltip = f"{limits[name].help} {unset} takes the preset's."
+            return widget(name, limits[name], default=unset, min=unset, tooltip=tooltip, **extras)
 
         def prompt(number: int) -> Any:
             tooltip = f"What view {number} shows. Anagram Set View says which view that is."
@@ -54,6 +70,8 @@ class Sampler(io.ComfyNode):
                 ),
                 override("steps"),
                 override("cfg", step=0.05),
+                advanced(override("drafts")),
+                advanced(override("independence", step=0.05, round=0.01)),
                 prompt(3),
                 prompt(4),
                 OptimizerSocket.Input("optimizer", optional=True, tooltip="Replaces the preset's."),
@@ -62,6 +80,7 @@ class Sampler(io.ComfyNode):
                 ),
             ],
             outputs=[io.Latent.Output()],
+            hidden=[io.Hidden.unique_id],
         )
 
     @classmethod
@@ -71,22 +90,17 @@ class Sampler(io.ComfyNode):
         latent: dict[str, Any],
         seed: int,
         preset: str,
-        steps: int,
-        cfg: float,
         optimizer: Optimizer | None = None,
         negative: Conditioning | None = None,
-        **prompts: Conditioning | None,
+        **inputs: Any,
     ) -> io.NodeOutput:
         if "noise_mask" in latent:
             raise AnagramError("The Anagram Sampler makes whole pictures. Remove the noise mask.")
         settings = card_of(model).settings(preset)
-        settings = replace(
-            settings,
-            steps=steps or settings.steps,
-            cfg=cfg or settings.cfg,
-            optimizer=optimizer or settings.optimizer,
-        )
-        connected = [prompt for _, prompt in sorted(prompts.items()) if prompt is not None]
+        changes = {name: inputs[name] for name, unset in _UNSET.items() if inputs[name] != unset}
+        settings = replace(settings, optimizer=optimizer or settings.optimizer, **changes)
+        prompts = (inputs.get(f"prompt_{view + 1}") for view in range(MAX_VIEWS))
+        connected = [prompt for prompt in prompts if prompt is not None]
         guider = AnagramGuider(model, connected, negative, settings)
         empty = comfy.sample.fix_empty_latent_channels(model, latent["samples"] * 0)
         seeds = [seed + index for index in latent.get("batch_index", range(len(empty)))]
@@ -94,6 +108,7 @@ class Sampler(io.ComfyNode):
         result, samples = guider.generate(empty, noise, seed, _progress(model))
         for warning in samples.warnings:
             logging.warning("Anagram: %s", warning)
+            PromptServer.instance.send_progress_text(warning, cls.hidden.unique_id)
         losses = {step: values.cpu() for step, values in samples.losses.items()}
         wordings = tuple(main_entry(prompt)[1].get(WORDING, "") for prompt in connected)
         apart = side_by_side(samples.maps[-1]).cpu()

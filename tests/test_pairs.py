@@ -14,6 +14,7 @@ SAVED_AS = {
     "semicolons": "sep=;\nMotiv 1;Motiv 2;\na café, at night;a naïve cat;\n;;\na duck;a rabbit;\n",
     "typed": "# ideas\na café, at night | a naïve cat\n\n  a duck |  a rabbit  \n",
     "titled": f"My pairs,\n,\nPrompt A,Prompt B\n{PLAIN}",
+    "swapped": "prompt 2;prompt 1\na naïve cat;a café, at night\na rabbit;a duck",
     "numbered": '1,"a café, at night",a naïve cat\n2,a duck,a rabbit',
     "with_notes": '#,first,second,note\n1,"a café, at night",a naïve cat,ok\n2,a duck,a rabbit,',
 }

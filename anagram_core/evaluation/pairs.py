@@ -18,6 +18,7 @@ _HEADING = re.compile(
     r"((first|second|1st|2nd) )?(prompt|subject|view|text)( ?[12ab])?"
     r"|first|second|left|right|upright|turned|flipped"
 )
+_SECOND = re.compile(r"second|2|b$|^right|turned|flipped")
 
 
 def read_pairs(name: str) -> list[Pair]:
@@ -71,7 +72,7 @@ def _body(rows: list[Row]) -> list[Row]:
     for at, (_, header) in enumerate(rows):
         if columns := _prompt_columns(header):
             return [
-                (line, [cell for column, cell in enumerate(cells) if column in columns])
+                (line, [cells[column] for column in columns if column < len(cells)])
                 for line, cells in rows[at + 1 :]
                 if cells != header
             ]
@@ -87,4 +88,5 @@ def _prompt_columns(cells: list[str]) -> list[int]:
         if re.fullmatch(r"\w+ ?1", name) and (second := f"{name[:-1]}2") in names:
             return [first, names.index(second)]
     known = [column for column, name in enumerate(names) if _HEADING.fullmatch(name)]
+    known.sort(key=lambda column: bool(_SECOND.search(names[column])))
     return known[:2] if len(known) >= 2 else []

@@ -33,7 +33,14 @@ def anagram_graph(checkpoint: str | None, job: Job, seed: int, preset: str = "au
         given = {"conditioning": [f"text {n}", 0], "view": [f"view {n}", 0]}
         graph[f"prompt {n}"] = _node("AnagramSetView", **given)
         prompts[f"prompt_{n}"] = [f"prompt {n}", 0]
-    settings = {"seed": seed, "preset": preset, "steps": 0, "cfg": 0}
+    settings = {
+        "seed": seed,
+        "preset": preset,
+        "steps": 0,
+        "cfg": 0,
+        "drafts": 0,
+        "independence": -1,
+    }
     sampler = _node("AnagramSampler", model=["load", 0], latent=["empty", 0], **prompts, **settings)
     return graph | {"sample": sampler}
 

@@ -116,10 +116,11 @@ def cramped(model, first, second, room):
         (vars(guiders), "sample", counted_sample),
     ]
     optimizer = anagram("anagram_core.settings").Optimizer(2, 1, 1e-3, 1e-3, 30.0)
+    widgets = {"steps": 2, "cfg": 0, "drafts": 0, "independence": -1}
     latent = {"samples": torch.zeros(3, 4, 8, 8)}
     with anagram("anagram_core.patching").swapped(changes):
         result = anagram("nodes.sampler").Sampler.execute(
-            model, latent, 0, "published", 2, 0, optimizer, prompt_1=first, prompt_2=second
+            model, latent, 0, "published", optimizer, prompt_1=first, prompt_2=second, **widgets
         )
     return {"latent": result[0]["samples"], "lean": bool(recomputed), "batches": batches}
 
