@@ -32,6 +32,8 @@ def install(extra: str) -> None:
 def main() -> int:
     if len(sys.argv) < 2:
         sys.exit(__doc__)
+    if sys.version_info < (3, 11):
+        sys.exit("The command line needs Python 3.11 or newer. Run this with such a Python.")
     tool, *arguments = sys.argv[1:]
     install("siglip" if tool == "anagram" else "dev")
     try:

@@ -4,16 +4,18 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from .backends.model import Model, load_model
-from .card import AUTO
+from .card import AUTO, ModelCard
 from .judge import Judge
 from .painting import Brief, paint, pictures_a_batch
 from .request import Request, views_for
 from .results import RECORD_FORMAT, Anagram
 from .sampler import DIVERGED
 from .settings import Settings
+from .sources import locate
 from .versions import versions
 from .views import View
 
@@ -22,11 +24,11 @@ def generate(
     prompts: Sequence[str],
     views: str | View | Sequence[str | View] = (),
     *,
-    model: str | Model = "pocket",
+    model: str | Path | Model = "pocket",
     preset: str = AUTO,
     seed: int = 0,
     count: int = 1,
-    size: tuple[int, int] | None = None,
+    size: int | tuple[int, int] | None = None,
     keywords: Sequence[str] = (),
     negative: str | None = None,
     best_of: int = 1,
@@ -39,9 +41,12 @@ def generate(
     """
     prompts = (prompts,) if isinstance(prompts, str) else tuple(prompts)
     seen = views_for(len(prompts), views)
-    request = Request(prompts, seen, tuple(keywords), negative, size, seed, count, best_of)
-    loaded = load_model(model) if isinstance(model, str) else model
-    chosen = loaded.card.settings(preset).changed(**settings)
+    sides = (size, size) if isinstance(size, int) else size
+    request = Request(prompts, seen, tuple(keywords), negative, sides, seed, count, best_of)
+    card = model.card if isinstance(model, Model) else ModelCard.read(locate(str(model)))
+    judge_name = judge.name if isinstance(judge, Judge) else judge
+    chosen = request.settings_on(card, judge_name, preset, settings)
+    loaded = model if isinstance(model, Model) else load_model(model)
     return list(fulfil(request, loaded, chosen, judge))
 
 
@@ -84,11 +89,12 @@ def fulfil(
         seeds = [request.seed + number for number in numbers]
         paintings = paint(model, brief, seeds, request.best_of, judge, report)
         seconds = round((time.perf_counter() - started) / len(seeds), 3)
-        for painting in paintings:
+        for seed, painting in zip(seeds, paintings, strict=True):
             if painting.diverged:
                 warnings.warn(DIVERGED, stacklevel=2)
             own = {
-                "seed": painting.seed,
+                "seed": seed,
+                "picked_seed": painting.seed,  # makes this picture with no picking
                 "seconds": seconds,
                 "diverged": painting.diverged,
                 "side_by_side": round(painting.side_by_side, 4),

@@ -4,14 +4,16 @@ Training writes anagram.json; anagram-defaults.json holds what evaluation found 
 """
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from .errors import AnagramError
 from .keywords import find_runs, words_of
-from .settings import Settings, preset_named
-from .sources import JUDGE
+from .options import options_of
+from .settings import Optimizer, Settings, preset_named
+from .sources import JUDGE, POCKET, locate_judge
 
 AUTO = "auto"
 
@@ -33,19 +35,45 @@ class ModelCard:
     @staticmethod
     def read(model: Path | None) -> "ModelCard":
         fields: dict[str, Any] = {}
-        for path in sorted(model.glob("anagram*.json")) if model else []:
-            fields |= json.loads(path.read_bytes())
+        for name in ("anagram.json", "anagram-defaults.json"):
+            if model and (model / name).is_file():
+                fields |= json.loads((model / name).read_bytes())
         return ModelCard(**fields)
 
-    def settings(self, preset: str) -> Settings:
+    def settings(self, preset: str, **changes: Any) -> Settings:
         name = self.preset if preset == AUTO else preset
-        return preset_named(name).changed(**self.tuned.get(name, {}))
+        settings = preset_named(name).changed(**self.tuned.get(name, {}) | changes)
+        idle = (changes.keys() & dict(options_of(Optimizer))) - {"iterations", "optimized_steps"}
+        if idle and not settings.optimizer.iterations_at(0):
+            raise AnagramError(
+                f"{min(idle)} would do nothing, as the preset {name} does not optimize here. "
+                "Set iterations too, or use the preset published or fast."
+            )
+        return settings
 
-    def check_subject(self, prompt: str) -> None:
+    def knows(self, prompt: str) -> bool:
         words = words_of(prompt)
         phrases = [phrase for known in self.subjects.values() for phrase in known]
-        if phrases and not any(find_runs(words, words_of(phrase)) for phrase in phrases):
+        return not phrases or any(find_runs(words, words_of(phrase)) for phrase in phrases)
+
+    def check_subject(self, prompt: str) -> None:
+        if not self.knows(prompt):
             raise AnagramError(
                 f"This model knows no subject in {prompt!r}. It draws: {', '.join(self.subjects)}. "
+                f"Its styles are: {', '.join(self.styles)}. "
                 "For anything else, use SDXL-Turbo (stabilityai/sdxl-turbo)."
             )
+
+
+def judge_card(name: str) -> ModelCard:
+    """The pocket judge shares its model's vocabulary. Other judges know anything."""
+    return ModelCard.read(POCKET if name == "pocket" else None)
+
+
+def check_judge(name: str, prompts: Sequence[str]) -> None:
+    locate_judge(name)
+    card = judge_card(name)
+    if unknown := [prompt for prompt in prompts if not card.knows(prompt)]:
+        raise AnagramError(
+            f"The judge {name} knows no subject in {unknown[0]!r}. Use one such as {JUDGE}."
+        )

@@ -9,10 +9,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .card import ModelCard
+from .card import check_judge, judge_card
 from .errors import AnagramError
 from .scores import Scores
-from .sources import POCKET, locate_judge
+from .sources import locate_judge
 from .views import View
 
 _PICTURES_AT_ONCE = 16
@@ -39,8 +39,7 @@ class Judge:
             ) from error
         self.model.float().eval().requires_grad_(False).to(device)
         self.mean, self.std = (torch.tensor(pixels[key]) for key in ("image_mean", "image_std"))
-        # The pocket judge shares its model's vocabulary.
-        self.card = ModelCard.read(POCKET if name == "pocket" else None)
+        self.card = judge_card(self.name)
         self._read = lru_cache(1024)(self._encode)
 
     def similarity(self, pictures: Tensor, views: Sequence[View], texts: Sequence[str]) -> Tensor:
@@ -59,8 +58,7 @@ class Judge:
         That is A_min. A judge that knows a closed list of subjects does better: it takes how
         clearly the worst view shows its own subject and no other.
         """
-        for prompt in prompts:
-            self.card.check_subject(prompt)
+        check_judge(self.name, prompts)
         rivals = list(self.card.subjects)
         similarity = self.similarity(pictures, views, [*prompts, *rivals])
         own = similarity.diagonal(dim1=1, dim2=2)

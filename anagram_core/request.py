@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
+from .card import ModelCard, check_judge
 from .errors import AnagramError
 from .keywords import check_prompt
-from .settings import BEST_OF, COUNT, SEED, SIDE
+from .settings import BEST_OF, COUNT, SEED, SIDE, Settings
 from .views import VIEWS, View, check_count, check_fit, check_views
 
 _QUARTER_TURNS = ["rotate_90", "rotate_180", "rotate_270"]
@@ -61,6 +63,19 @@ class Request:
         COUNT.check("count", self.count)
         BEST_OF.check("best_of", self.best_of)
         check_size(self.size, self.views)
+
+    def settings_on(
+        self, card: ModelCard, judge: str | None, preset: str, changes: dict[str, Any]
+    ) -> Settings:
+        """The settings for a model, once it and the judge are known to suit the request."""
+        for prompt in self.prompts:
+            card.check_subject(prompt)
+        if judge or self.picks:
+            check_judge(judge or card.judge, self.prompts)
+        settings = card.settings(preset, **changes)
+        if self.negative:
+            settings.check_negative()
+        return settings
 
     @property
     def picks(self) -> bool:

@@ -8,7 +8,9 @@ from .options import Checked, Option, option, options_of
 
 SEED = Option(0, "Picture n of a batch is made from seed + n, counting from 0.", 0, 2**64 - 1)
 COUNT = Option(1, "How many pictures to make.", 1, 4096)
-BEST_OF = Option(1, "Make this many for each picture, and let a judge pick the best.", 1, 1024)
+BEST_OF = Option(
+    1, "Make this many for each picture, from seed * N on, and keep a judge's pick.", 1, 1024
+)
 SIDE = Option(512, "In pixels, a multiple of 8.", 32, 4096)
 
 
@@ -78,6 +80,10 @@ class Settings(Checked):
     contrast: float = option(1.5, "Contrast of the finished picture. 1 leaves it.", 0.1, 4)
     brightness: float = option(-0.1, "Added to the finished picture, where white is 1.", -1, 1)
     optimizer: Optimizer = Optimizer()
+
+    def check_negative(self) -> None:
+        if self.cfg == 1 or not self.guided_steps:
+            raise AnagramError("A negative prompt works only through guidance. Set cfg above 1.")
 
     def changed(self, **changes: Any) -> "Settings":
         """A copy with other values for its own options, or for its optimizer's."""

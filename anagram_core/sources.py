@@ -1,5 +1,6 @@
 """Where a model's name points."""
 
+import hashlib
 import re
 from pathlib import Path
 
@@ -29,6 +30,24 @@ def locate(name: str) -> Path | None:
         f"There is no model at {name}. Give 'pocket', a folder, a .safetensors file, "
         "or a hub name such as stabilityai/sdxl-turbo."
     )
+
+
+def fingerprint(name: str | None) -> list[str]:
+    """Tells one local model's weights and configuration from another's. A hub name has none."""
+    path = Path(POCKET if name == "pocket" else name or "").expanduser()
+    if not name or not path.exists():
+        return []
+    files = (
+        [path] if path.is_file() else [*path.rglob("*.safetensors"), *path.rglob("*config.json")]
+    )
+    digest = hashlib.sha256()
+    for file in sorted(files):
+        with file.open("rb") as content:
+            size = file.stat().st_size
+            for part in range(64):  # reading gigabytes whole would take longer than loading them
+                content.seek(size * part // 64)
+                digest.update(content.read(4096))
+    return [digest.hexdigest()]
 
 
 def locate_judge(name: str) -> str:

@@ -59,7 +59,7 @@ def time_in_host(setup: Setup, methods: list[str], repeats: int) -> Results:
             weights=setup.weights,
             unet=dict(worker.empty_unet(setup).config),
             side=setup.side,
-            cases=dict.fromkeys(presets, setup.case),
+            cases={preset: setup.case_for(preset) for preset in presets},
             runs=1 + repeats,
         )
     return {preset: _times(seconds) for preset, seconds in times.items()}
@@ -82,10 +82,12 @@ def main() -> None:
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS[:3])
     parser.add_argument("--repeats", type=int, default=1, help="warm runs; 0 keeps only the first")
     parser.add_argument("--no-count", action="store_true", help="skip the TFLOP, a minute's work")
+    parser.add_argument("--iterations", type=int, default=5, help="of the recipe and of published")
     parsed = parser.parse_args()
     device = choose_device(parsed.device)
     with tempfile.TemporaryDirectory() as scratch:
-        setup = Setup(parsed.small, str(device), str(Path(scratch, "unet.safetensors")))
+        weights = str(Path(scratch, "unet.safetensors"))
+        setup = Setup(parsed.small, str(device), weights, parsed.iterations)
         worker.write_weights(setup)
         results = time_on_diffusers(setup, parsed.methods, parsed.repeats, not parsed.no_count)
         hosted = time_in_host(setup, parsed.methods, parsed.repeats) if parsed.comfyui else {}

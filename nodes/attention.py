@@ -5,12 +5,11 @@ from typing import Any
 from comfy_api.latest import io
 
 from ..anagram_core.attention import resize
+from ..anagram_core.denoiser import PIXELS_A_CELL
 from ..anagram_core.errors import AnagramError
 from ..anagram_core.plots import heat_map, stretched
 from .host.capture import captured_maps, capturing
 from .sockets import CATEGORY
-
-_PIXELS_A_CELL = 8
 
 
 class AttentionCapture(io.ComfyNode):
@@ -63,6 +62,6 @@ class AttentionMaps(io.ComfyNode):
         if step > len(steps):
             raise AnagramError(f"There is no step {step}. Choose 1 to {len(steps)}, or 0 for all.")
         maps = steps[step - 1] if step else steps.mean(0)
-        size = tuple(_PIXELS_A_CELL * side for side in latent["samples"].shape[-2:])
+        size = tuple(PIXELS_A_CELL * side for side in latent["samples"].shape[-2:])
         masks = stretched(resize(maps.transpose(0, 1).flatten(0, 2), size))
         return io.NodeOutput(heat_map(masks), masks)

@@ -99,6 +99,8 @@ class Sampler(io.ComfyNode):
         settings = card_of(model).settings(preset)
         changes = {name: inputs[name] for name, unset in _UNSET.items() if inputs[name] != unset}
         settings = replace(settings, optimizer=optimizer or settings.optimizer, **changes)
+        if negative is not None:
+            settings.check_negative()
         prompts = (inputs.get(f"prompt_{view + 1}") for view in range(MAX_VIEWS))
         connected = [prompt for prompt in prompts if prompt is not None]
         guider = AnagramGuider(model, connected, negative, settings)

@@ -1,13 +1,17 @@
 import json
+import shutil
 
 import pytest
+from safetensors.torch import load_file, save_file
 
 from anagram_core import generate
 from anagram_core.card import ModelCard
 from anagram_core.cli import main
 from anagram_core.evaluation.methods import default_methods, parse_method
 from anagram_core.evaluation.summary import interval
+from anagram_core.evaluation.trials import Trial
 from anagram_core.results import read_pixels
+from anagram_core.sources import POCKET
 
 HOSTILE = "a cat </script><b>/* report.js */"
 
@@ -56,6 +60,22 @@ def test_it_resumes_and_repaints_only_what_is_missing_or_changed(evaluate, tmp_p
     assert len({record["picture"] for record in again}) == 8
 
 
+def test_other_weights_under_the_same_name_are_painted_anew(evaluate, tmp_path):
+    model = shutil.copytree(POCKET, tmp_path / "model")
+    before = evaluate("average", more=["--model", str(model)])["pictures"]
+    (path,) = (model / "vae").glob("*.safetensors")
+    save_file({name: 0.5 * weight for name, weight in load_file(path).items()}, path)
+    after = evaluate("average", more=["--model", str(model)])["pictures"]
+    assert all(new["a_min"] != old["a_min"] for new, old in zip(after, before, strict=True))
+
+
+def test_the_papers_keywords_are_the_words_that_tell_a_pair_apart():
+    pair = "An oil painting of a red fox", "an oil painting of an owl"
+    paper, published = (parse_method(name, ModelCard()) for name in ("paper", "published"))
+    assert Trial(None, paper, None, pair, 0).keywords == ["red,fox", "owl"]
+    assert Trial(None, published, None, pair, 0).keywords == ["", ""]
+
+
 def test_a_judge_may_not_mark_its_own_picks(tmp_path, capsys):
     command = ["evaluate", "--methods", "auto:best_of=2", "--judge", "pocket", "--picker", "pocket"]
     assert main([*command, "--out", str(tmp_path)]) == 2
@@ -81,6 +101,10 @@ def test_on_an_unmeasured_model_averaging_is_tried_at_several_guidances():
     methods = [parse_method(name, ModelCard()) for name in default_methods(ModelCard())]
     assert len({m.settings.cfg for m in methods if m.settings.steps == 30}) == 3
     assert len({method.settings for method in methods}) == len(methods) == 13
+
+
+def test_a_few_successes_in_a_row_prove_little():
+    assert interval([True] * 6, range(6)) == {"mean": 1, "low": 0.5, "high": 1}
 
 
 def test_intervals_widen_when_a_pairs_pictures_succeed_together():

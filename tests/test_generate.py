@@ -91,7 +91,8 @@ def test_best_of_keeps_the_judges_favourite_and_records_its_seed(pocket):
     tries = generate(PAIR, model=pocket, seed=10, count=5, **QUICK)
     views = [View(), View.parse("flip_vertical")]
     favourite = max(tries, key=lambda one: judge.score(one.pixels[None] / 255, views, PAIR)[0][1])
-    assert best.record["seed"] == favourite.record["seed"]
+    assert best.record["seed"] == 2
+    assert best.record["picked_seed"] == favourite.record["seed"]
     assert nearly_equal(best, favourite)
 
 
@@ -110,6 +111,9 @@ def test_best_of_keeps_the_judges_favourite_and_records_its_seed(pocket):
         ([*PAIR, "--model", __file__], "not a .safetensors file"),
         ([*PAIR, "--best-of", "2", "--judge", "nobody"], "There is no judge at"),
         ([*PAIR, "--cfg", "nan"], "cfg must be a number from 1 to 30"),
+        ([*PAIR, "--null-rate", "0.5"], "does not optimize"),
+        ([*PAIR, "--negative", "a cat", "--cfg", "1"], "only through guidance"),
+        (["a horse", "a key", "--model", "a/b", "--judge", "pocket"], "judge pocket knows no"),
         ([*PAIR, "--count", "0"], "count must be a whole number"),
         (["a duck", "a giraffe"], "It draws: cat, dog"),
         (["a duck", "a giraffe"], "use SDXL-Turbo"),

@@ -15,6 +15,9 @@ SAVED_AS = {
     "typed": "# ideas\na café, at night | a naïve cat\n\n  a duck |  a rabbit  \n",
     "titled": f"My pairs,\n,\nPrompt A,Prompt B\n{PLAIN}",
     "swapped": "prompt 2;prompt 1\na naïve cat;a café, at night\na rabbit;a duck",
+    "listed": "1. a café, at night | a naïve cat\n2. a duck | a rabbit",
+    "lettered": f"A,B\n{PLAIN}",
+    "with_views": "view;prompt_a;prompt_b\nup;a café, at night;a naïve cat\nup;a duck;a rabbit",
     "numbered": '1,"a café, at night",a naïve cat\n2,a duck,a rabbit',
     "with_notes": '#,first,second,note\n1,"a café, at night",a naïve cat,ok\n2,a duck,a rabbit,',
 }
@@ -40,6 +43,11 @@ def test_what_is_ambiguous_is_refused_with_its_line(content, message, tmp_path):
     (tmp_path / "pairs.csv").write_bytes(content)
     with pytest.raises(AnagramError, match=message):
         read_pairs(str(tmp_path / "pairs.csv"))
+
+
+def test_a_pair_that_looks_like_a_header_loses_no_rows(tmp_path):
+    (tmp_path / "pairs").write_text("a duck,a rabbit\nnumber 1,number 2\n")
+    assert read_pairs(str(tmp_path / "pairs")) == [PAIRS[1], ("number 1", "number 2")]
 
 
 def test_the_shipped_lists():

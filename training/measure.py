@@ -11,15 +11,11 @@ from PIL import Image
 from torch import Tensor
 from transformers import AutoModel, AutoProcessor
 
-from training.diffusion import Schedule
-from training.networks import LATENT_CHANNELS, LATENT_SIZE, decode_latents
+from anagram_core.sources import JUDGE, POCKET
 from training.pictures import Drawings, turn
-from training.vocabulary import SUBJECTS, THINGS, plain_prompt
+from training.vocabulary import THINGS, plain_prompt
 
-ROOT = Path(__file__).parent.parent
-SIGLIP = "google/siglip-base-patch16-224"
-UPSIDE_DOWN, QUARTER_TURN = 2, 5
-CANDIDATES = 8
+UPSIDE_DOWN = 2
 
 
 def to_images(pixels: Tensor) -> list[Image.Image]:
@@ -73,38 +69,6 @@ def draw(pipeline: Any, prompts: list[str], options: argparse.Namespace) -> Tens
     return pipeline(prompts, output_type="pt", **settings).images * 2 - 1
 
 
-def draw_anagrams(pipeline: Any, pair: list[int], view: int, steps: int) -> Tensor:
-    """Candidates for one pair of subjects, by plain averaging without guidance."""
-    prompts = [plain_prompt(SUBJECTS[index]) for index in pair for _ in range(CANDIDATES)]
-    context = pipeline.encode_prompt(prompts, "cpu", 1, False)[0]
-    noise = torch.randn(CANDIDATES, LATENT_CHANNELS, LATENT_SIZE, LATENT_SIZE)
-    latents = Schedule(noise.device).sample(
-        lambda rows, times: pipeline.unet(rows, times, context).sample, noise, steps, view
-    )
-    return decode_latents(pipeline.vae, latents)
-
-
-def report_picking(pipeline: Any, siglip: Namer, judge: Namer, options: argparse.Namespace) -> None:
-    """How often SigLIP names both views of an anagram, with and without the judge's pick."""
-    outcomes = []
-    for index in range(options.pairs):
-        pair, view = (
-            torch.randperm(len(THINGS))[:2].tolist(),
-            (UPSIDE_DOWN, QUARTER_TURN)[index % 2],
-        )
-        pixels = draw_anagrams(pipeline, pair, view, options.steps)
-        views = list(zip((pixels, turn(pixels, view)), pair, strict=True))
-        named = torch.stack([siglip.cosines(seen).argmax(1) == wanted for seen, wanted in views])
-        scores = torch.stack([judge.cosines(seen)[:, wanted] for seen, wanted in views])
-        success = named.all(0).float()
-        outcomes.append([success.mean(), success[scores.amin(0).argmax()], success.max()])
-    unpicked, picked, possible = torch.tensor(outcomes).mean(0).tolist()
-    print(
-        f"anagrams of {options.pairs} pairs: {unpicked:.1%} unpicked, {picked:.1%} for the judge's "
-        f"best of {CANDIDATES}, {possible:.1%} for a perfect pick"
-    )
-
-
 def write_sheet(pixels: Tensor, columns: int, path: Path) -> None:
     rows = [torch.cat(list(row), dim=-1) for row in pixels.split(columns)]
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -116,12 +80,11 @@ def write_sheet(pixels: Tensor, columns: int, path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser("python -m training.measure", description=__doc__)
     add = parser.add_argument
-    add("--model", type=Path, default=ROOT / "anagram_core" / "pocket", help="a pipeline folder")
+    add("--model", type=Path, default=POCKET, help="a pipeline folder")
     add("--drawings", type=Path, help="the data stage's drawings.npz, to compare with")
     add("--steps", type=int, default=4)
     add("--guidance", type=float, default=1.0)
     add("--count", type=int, default=10, help="pictures of each subject")
-    add("--pairs", type=int, default=0, help="anagram pairs on which to try the judge")
     add("--sheet", type=Path, help="write the first three pictures of each subject here")
     options = parser.parse_args()
     if options.count < 3:
@@ -129,7 +92,7 @@ def main() -> None:
 
     pipeline = StableDiffusionPipeline.from_pretrained(options.model, dtype=torch.float32)
     pipeline.set_progress_bar_config(disable=True)
-    siglip, judge = Namer(SIGLIP), Namer(options.model / "judge")
+    siglip, judge = Namer(JUDGE), Namer(options.model / "judge")
     torch.manual_seed(0)
     drawn = [draw(pipeline, [plain_prompt(thing)] * options.count, options) for thing in THINGS]
     report("generated", siglip, drawn)
@@ -147,9 +110,6 @@ def main() -> None:
         for title, view in (("upright", 0), ("upside down", UPSIDE_DOWN)):
             own = [judge.cosines(turn(each, view))[:, row].mean() for row, each in enumerate(real)]
             print(f"the pocket judge's cosine with the subject, {title}: {np.mean(own):.2f}")
-    if options.pairs:
-        torch.manual_seed(0)
-        report_picking(pipeline, siglip, judge, options)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,8 @@ def open_pipeline(name: str, dtype: torch.dtype, config: str | None) -> Any:
         if path is not None:
             library.utils.logging.disable_progress_bar()
     single_file = path is not None and path.is_file()
+    if config and not single_file:
+        raise AnagramError(f"{name} has a configuration of its own. Leave out --config.")
     try:
         if single_file:
             return _from_single_file(str(path), dtype, config)

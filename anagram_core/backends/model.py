@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -91,12 +92,15 @@ class Model:
         return (torch.cat([self.vae.decode(part).sample for part in parts]) / 2 + 0.5).clamp(0, 1)
 
 
-def load_model(name: str = "pocket", device: str | None = None, config: str | None = None) -> Model:
+def load_model(
+    name: str | Path = "pocket", device: str | None = None, config: str | None = None
+) -> Model:
     """Load "pocket", a hub name, a pipeline's folder or a single .safetensors checkpoint.
 
     `config` is a pipeline's folder or hub name that describes a single file. The default device
     is the fastest there is; all but the CPU run in half precision.
     """
+    name = str(name)
     card, chosen = ModelCard.read(locate(name)), choose_device(device)
     dtype = torch.float32 if chosen.type == "cpu" else torch.float16
     return Model(open_pipeline(name, dtype, config), name, card, chosen)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..attention import average_layers
 from ..cross_attention import FastCrossAttention, cross_attention_layers
-from ..denoiser import Prediction
+from ..denoiser import PIXELS_A_CELL, Prediction
 from ..graphs import Recorder
 from ..memory import blocks_of, bytes_a_cell, free_bytes, recomputing
 from ..text import Text, cycled
@@ -103,9 +103,9 @@ def _sdxl_conditions(texts: Sequence[Text], rows: Tensor) -> tuple[Tensor, ...]:
     pooled = [cycled(text.pooled, batch) for text in texts if text.pooled is not None]
     if not pooled:
         return ()
-    height, width = (8 * side for side in rows.shape[-2:])
+    height, width = (PIXELS_A_CELL * side for side in rows.shape[-2:])
     sizes = torch.tensor([height, width, 0, 0, height, width]).repeat(len(rows), 1)
-    return torch.cat(pooled).flatten(0, 1).to(rows.dtype), sizes.to(rows, non_blocking=True)
+    return torch.cat(pooled).flatten(0, 1).to(rows.dtype), sizes.to(rows, non_blocking=rows.is_cuda)
 
 
 def sigmas_of(scheduler_config: Any) -> Tensor:

@@ -36,6 +36,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (AnagramError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
+    except RuntimeError as error:
+        if "out of memory" not in str(error):  # only CUDA has a class for it
+            raise
+        print("error: Out of memory. Use a smaller --size, or --preset average.", file=sys.stderr)
+        return 2
     except KeyboardInterrupt:
         print("Stopped. What was finished is saved.", file=sys.stderr)
         return 130

@@ -31,7 +31,9 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--config", help="for a checkpoint, offline: the folder of a pipeline of the same kind"
     )
-    parser.add_argument("--size", type=_size, help="512, or 768x512 (default: the model's own)")
+    parser.add_argument(
+        "--size", type=_size, help="512, or 768x512 (default: the model's own, up to 512)"
+    )
     add_device(parser)
 
 

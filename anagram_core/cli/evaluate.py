@@ -1,11 +1,12 @@
 """`anagram evaluate`."""
 
 import argparse
+import gc
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ..card import ModelCard
+from ..card import ModelCard, check_judge
 from ..errors import AnagramError
 from ..evaluation.methods import NAMES, default_methods, parse_method
 from ..evaluation.pairs import SHIPPED, read_pairs
@@ -31,7 +32,8 @@ def add_to(commands: Any) -> None:
     parser = commands.add_parser(
         "evaluate",
         help="compare methods, and write a report",
-        description="Runs methods x pairs x views x seeds. Run it again to resume or to add more.",
+        description="Runs methods x pairs x views x seeds, and reports on those. Pictures and "
+        "verdicts that the folder already holds are reused, so running it again resumes it.",
     )
     parser.set_defaults(run=run)
     add = parser.add_argument
@@ -68,7 +70,12 @@ def run(parsed: argparse.Namespace) -> None:
     caption = parsed.caption or card.caption
     if "{}" not in caption:
         raise AnagramError("The caption needs {} where the prompt goes: 'a painting of {}'.")
-    _evaluate(_plan(parsed, card), caption, parsed)
+    plan = _plan(parsed, card)
+    print(
+        f"{len(plan.pairs)} pairs, from {' / '.join(plan.pairs[0])!r}. A success is the right "
+        f"subject among {len(plan.subjects)}, in both views.\n"
+    )
+    _evaluate(plan, caption, parsed)
 
 
 def _plan(parsed: argparse.Namespace, card: ModelCard) -> Plan:
@@ -84,6 +91,8 @@ def _plan(parsed: argparse.Namespace, card: ModelCard) -> Plan:
     names = dict.fromkeys(parsed.methods or default_methods(card))
     methods = [parse_method(name, card) for name in names]
     picker = parsed.picker or card.judge
+    if any(method.best_of > 1 for method in methods):
+        check_judge(picker, subjects)
     same_judge = locate_judge(picker) == locate_judge(parsed.judge)
     if same_judge and any(method.best_of > 1 for method in methods):
         raise AnagramError(
@@ -93,7 +102,16 @@ def _plan(parsed: argparse.Namespace, card: ModelCard) -> Plan:
     seeds = list(range(parsed.seeds))
     used = pairs[: parsed.limit]
     return Plan(
-        parsed.out, parsed.model, parsed.size, methods, used, views, seeds, picker, subjects
+        parsed.out,
+        parsed.model,
+        parsed.config,
+        parsed.size,
+        methods,
+        used,
+        views,
+        seeds,
+        picker,
+        subjects,
     )
 
 
@@ -111,6 +129,7 @@ def _evaluate(plan: Plan, caption: str, parsed: argparse.Namespace) -> None:
     if parsed.paint_only:
         return
     model.cache_clear()  # leave the memory to the judge
+    gc.collect()
     records = judge_missing(plan, parsed.judge, cache(lambda: Judge(parsed.judge, device)), caption)
     print(table(write_results(plan, parsed.judge, caption, records)["summary"], _COLUMNS))
     print(f"\nThe report is {plan.folder / 'report.html'}.")

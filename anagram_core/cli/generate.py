@@ -8,7 +8,7 @@ from ..card import AUTO, ModelCard
 from ..files import unused_folder
 from ..request import Request, views_for
 from ..settings import BEST_OF, COUNT, PRESETS, SEED, Settings
-from ..sources import JUDGE, locate, locate_judge
+from ..sources import JUDGE, locate
 from .arguments import add_model, add_settings, add_view, changed_settings
 
 _ON_THE_SHEET = 64
@@ -52,10 +52,7 @@ def run(parsed: argparse.Namespace) -> None:
         parsed.best_of,
     )
     card = ModelCard.read(locate(parsed.model))
-    for prompt in request.prompts:
-        card.check_subject(prompt)
-    locate_judge(parsed.judge or card.judge)
-    settings = card.settings(parsed.preset).changed(**changed_settings(parsed))
+    settings = request.settings_on(card, parsed.judge, parsed.preset, changed_settings(parsed))
     _make(request, settings, parsed)
 
 

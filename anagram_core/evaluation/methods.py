@@ -23,6 +23,7 @@ class Method:
     name: str
     settings: Settings
     best_of: int = 1
+    chooses_keywords: bool = False  # as the paper does; the notebook takes every word
 
 
 def parse_method(text: str, card: ModelCard) -> Method:
@@ -32,7 +33,7 @@ def parse_method(text: str, card: ModelCard) -> Method:
     changes = {key.strip(): _value(value.strip()) for key, _, value in pairs}
     best_of = changes.pop("best_of", 1)
     BEST_OF.check("best_of", best_of)
-    return Method(text, _settings(name, card).changed(**changes), best_of)
+    return Method(text, _settings(name, card).changed(**changes), best_of, name == "paper")
 
 
 def default_methods(card: ModelCard) -> list[str]:

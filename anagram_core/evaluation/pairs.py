@@ -16,9 +16,10 @@ Row = tuple[int, list[str]]  # a line's number and its cells
 _SEPARATORS = "\t;|,"  # the comma last, since prompts often hold commas of their own
 _HEADING = re.compile(
     r"((first|second|1st|2nd) )?(prompt|subject|view|text)( ?[12ab])?"
-    r"|first|second|left|right|upright|turned|flipped"
+    r"|[ab]|first|second|left|right|original|upright|turned|flipped|rotated"
 )
-_SECOND = re.compile(r"second|2|b$|^right|turned|flipped")
+_LIST_MARK = re.compile(r"^(\d+[.)]|[-*•]) ")
+_SECOND = re.compile(r"second|2|b$|^right|turned|flipped|rotated")
 
 
 def read_pairs(name: str) -> list[Pair]:
@@ -69,16 +70,19 @@ def _with_two_cells(rows: list[Row]) -> int:
 
 def _body(rows: list[Row]) -> list[Row]:
     """The rows under any title and header, less the columns that hold no prompts."""
+    first = next((at for at, row in enumerate(rows) if _with_two_cells([row])), len(rows))
     for at, (_, header) in enumerate(rows):
-        if columns := _prompt_columns(header):
+        # Below rows that look like pairs, only a header that says "prompt" is taken for one.
+        sure = at <= first or "prompt" in " ".join(header).lower()
+        if sure and (columns := _prompt_columns(header)):
             return [
                 (line, [cells[column] for column in columns if column < len(cells)])
                 for line, cells in rows[at + 1 :]
                 if cells != header
             ]
-    first = next((at for at, row in enumerate(rows) if _with_two_cells([row])), len(rows))
     numbered = all(cells[0].isdecimal() for _, cells in rows[first:])
-    return [(line, cells[numbered:]) for line, cells in rows[first:]]
+    body = [(line, cells[numbered:]) for line, cells in rows[first:]]
+    return [(line, [_LIST_MARK.sub("", cells[0]), *cells[1:]]) for line, cells in body if cells]
 
 
 def _prompt_columns(cells: list[str]) -> list[int]:
@@ -88,5 +92,7 @@ def _prompt_columns(cells: list[str]) -> list[int]:
         if re.fullmatch(r"\w+ ?1", name) and (second := f"{name[:-1]}2") in names:
             return [first, names.index(second)]
     known = [column for column, name in enumerate(names) if _HEADING.fullmatch(name)]
+    if len(known) > 2:  # beside "prompt a" and "prompt b", a plain "view" is something else
+        known = [column for column in known if names[column] not in ("view", "text", "subject")]
     known.sort(key=lambda column: bool(_SECOND.search(names[column])))
     return known[:2] if len(known) >= 2 else []

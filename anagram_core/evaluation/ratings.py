@@ -26,7 +26,7 @@ def sum_up(results: Path, exports: Sequence[Path]) -> dict[str, Record]:
         if strangers := ratings.keys() - pictures:
             raise AnagramError(
                 f"{export} rates {len(strangers)} pictures that are not in {results}. "
-                "Give the folder of the report that it was exported from."
+                "Give its report's folder, and if need be, run that report's command again first."
             )
         answers.setdefault(rater, {}).update(ratings)
     rated = [

@@ -15,6 +15,7 @@ from ..judge import Judge
 from ..painting import Brief, paint, pictures_a_batch
 from ..results import read_pixels, save_image, to_image
 from ..scores import Scores
+from ..sources import fingerprint
 from ..text import Text
 from ..views import View
 from .cost import counting_rows
@@ -41,7 +42,8 @@ def paint_missing(
 
 def _paint(trials: Sequence[Trial], model: Model, picker: Judge | None) -> None:
     plan, method, view = trials[0].plan, trials[0].method, trials[0].view
-    texts = [Text.join([model.encode(t.pair[side]) for t in trials], axis=1) for side in (0, 1)]
+    encoded = [list(map(model.encode, trial.pair, trial.keywords)) for trial in trials]
+    texts = [Text.join(prompts, axis=1) for prompts in zip(*encoded, strict=True)]
     brief = Brief([t.pair for t in trials], (View(), view), texts, method.settings, plan.size)
     started = time.perf_counter()
     with counting_rows(model.denoiser) as costs:
@@ -63,7 +65,7 @@ def judge_missing(
 ) -> list[dict[str, Any]]:
     """Return a full record of every trial, with the verdict of the judge called `name`."""
     captions = [caption.replace("{}", subject) for subject in plan.subjects]
-    question = digest([name, captions])
+    question = digest([name, captions, *fingerprint(name)])
 
     def unjudged(trials: list[Trial]) -> list[Trial]:
         return [trial for trial in trials if question not in trial.read()["verdicts"]]

@@ -25,6 +25,10 @@ def interval(values: Sequence[float], groups: Sequence[Any]) -> dict[str, float]
     Some prompt pairs are far easier than others, so treating their pictures as independent
     would make the interval too narrow.
     """
+    if isinstance(values[0], bool) and len(set(values)) == 1:
+        # All or none: resampling would show no doubt, so take the rule of three.
+        mean, reach = float(values[0]), min(1.0, 3 / len(values))
+        return {"mean": mean, "low": mean * (1 - reach), "high": max(mean, reach)}
     labels = np.unique([str(group) for group in groups], return_inverse=True)[1]
     if labels.max() == 0:
         labels = np.arange(len(values))

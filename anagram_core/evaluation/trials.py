@@ -7,7 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from .. import __version__
 from ..files import write_json
+from ..sources import fingerprint
 from ..views import View
 from .methods import Method
 from .pairs import Pair
@@ -17,6 +19,7 @@ from .pairs import Pair
 class Plan:
     folder: Path
     model: str
+    config: str | None
     size: tuple[int, int] | None
     methods: list[Method]
     pairs: list[Pair]
@@ -24,6 +27,14 @@ class Plan:
     seeds: list[int]
     picker: str  # the judge of methods that pick the best of several
     subjects: list[str]  # among which the reporting judge names each view
+
+    @cached_property
+    def identity(self) -> list[str]:
+        return [__version__, self.model, *fingerprint(self.model), *fingerprint(self.config)]
+
+    @cached_property
+    def picker_identity(self) -> list[str]:
+        return [self.picker, *fingerprint(self.picker)]
 
     def trials(self, method: Method, view: View) -> list["Trial"]:
         return [Trial(self, method, view, pair, seed) for pair in self.pairs for seed in self.seeds]
@@ -44,9 +55,18 @@ class Trial:
     def key(self) -> str:
         """Names all that decides the picture, so a changed setting never meets an old result."""
         method, plan = self.method, self.plan
-        picking = [method.best_of, plan.picker] if method.best_of > 1 else None
-        how = [plan.model, plan.size, asdict(method.settings), picking]
-        return digest([*how, self.view.name, self.pair, self.seed])
+        picking = [method.best_of, plan.picker_identity] if method.best_of > 1 else None
+        how = [plan.identity, plan.size, asdict(method.settings), picking]
+        return digest([*how, self.view.name, self.pair, self.keywords, self.seed])
+
+    @property
+    def keywords(self) -> list[str]:
+        """Of each prompt: none, meaning all its words, or those that set it apart in its pair."""
+        if not self.method.chooses_keywords:
+            return ["", ""]
+        first, second = (prompt.lower().replace(",", " ").split() for prompt in self.pair)
+        common = {"a", "an", "the"} | (set(first) & set(second))
+        return [",".join(word for word in words if word not in common) for words in (first, second)]
 
     @property
     def picture_path(self) -> Path:

@@ -14,6 +14,7 @@ class Setup:
     small: bool
     device: str
     weights: str
+    iterations: int = 5
 
     @property
     def side(self) -> int:
@@ -30,3 +31,7 @@ class Setup:
         """The published recipe, at rates that random weights, being steeper, can stand."""
         tokens = [[1, 2, 3, 4, 5], [1, 2, 3, 4, 5, 6]]
         return {"view": "flip_vertical", "tokens": tokens, "null_rate": 1e-4, "latent_rate": 1e-5}
+
+    def case_for(self, method: str) -> dict[str, Any]:
+        """`fast` has its own number of iterations."""
+        return self.case | ({} if method.startswith("fast") else {"iterations": self.iterations})

@@ -75,13 +75,15 @@ def _runner(setup: Setup, method: str, unet: Any) -> Callable[[], Tensor]:
     inputs = case_inputs("speed")
     if method == "baseline":
         given = {name: tensor.to(unet.device, unet.dtype) for name, tensor in inputs.items()}
-        settings = recipe.Settings(**setup.case)
+        settings = recipe.Settings(**setup.case_for(method))
         return lambda: recipe.sample(unet, **given, s=settings)["latent"][-1]
     preset, _, lean = method.partition("_")
     # Methods share the machine, so each is told how much is free: nothing, or plenty.
     backend.free_bytes = lambda device: 0 if lean else sys.maxsize
     denoiser = backend.UNetDenoiser(unet, backend.sigmas_of(SDXL_SCHEDULE))
-    return lambda: sample_case(denoiser, setup.case, inputs, PRESETS[preset]).latents[-1]
+    return lambda: sample_case(denoiser, setup.case_for(method), inputs, PRESETS[preset]).latents[
+        -1
+    ]
 
 
 def _memory(device: torch.device) -> tuple[int, int]:

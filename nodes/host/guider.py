@@ -14,6 +14,7 @@ from comfy.patcher_extension import WrappersMP, add_wrapper
 from torch import Tensor
 
 from ...anagram_core.cross_attention import cross_attention_layers
+from ...anagram_core.denoiser import PIXELS_A_CELL
 from ...anagram_core.errors import AnagramError
 from ...anagram_core.noise import Noise, trailing_sigmas
 from ...anagram_core.parts import in_parts
@@ -26,8 +27,6 @@ from .conditioning import main_entry, prompts_of
 from .denoiser import HostDenoiser
 from .gradients import differentiable
 from .memory import Need
-
-_PIXELS_A_CELL = 8
 
 
 class AnagramGuider(comfy.samplers.CFGGuider):
@@ -83,7 +82,7 @@ class AnagramGuider(comfy.samplers.CFGGuider):
         self, empty: Tensor, noise: Noise, seed: int, progress: Progress | None = None
     ) -> tuple[Tensor, Samples]:
         """Return the latent as the host stores it, and all that the sampler found."""
-        height, width = (_PIXELS_A_CELL * side for side in empty.shape[-2:])
+        height, width = (PIXELS_A_CELL * side for side in empty.shape[-2:])
         check_fit(self.prompts.views, width, height)
         schedule = self.model_patcher.get_model_object("model_sampling").sigmas
         sigmas = torch.tensor(trailing_sigmas(schedule, self.settings))
