@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -15,6 +16,7 @@ def run() -> None:
     """The console script."""
     # Importing torch makes millions of objects, and sweeping them for garbage costs a second.
     gc.set_threshold(200_000)
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     status = main()
     gc.freeze()
     sys.exit(status)
