@@ -83,8 +83,8 @@ def fulfil(
     for first in range(0, request.count, at_once):
         numbers = range(first, min(first + at_once, request.count))
 
-        def report(done: int, total: int, _: object, numbers: range = numbers) -> None:
-            progress((numbers.start + done / total * len(numbers)) / request.count)
+        def report(share: float, numbers: range = numbers) -> None:
+            progress((numbers.start + share * len(numbers)) / request.count)
 
         seeds = [request.seed + number for number in numbers]
         paintings = paint(model, brief, seeds, request.best_of, judge, report)
@@ -94,6 +94,7 @@ def fulfil(
                 warnings.warn(DIVERGED, stacklevel=2)
             own = {
                 "seed": seed,
+                "picked_seed": painting.seed,  # makes this picture with no picking
                 "seconds": seconds,
                 "diverged": painting.diverged,
                 "side_by_side": round(painting.side_by_side, 4),

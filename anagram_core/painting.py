@@ -1,6 +1,6 @@
 """From encoded prompts to finished pixels on a diffusers model: sample, decode, and pick."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import torch
@@ -8,12 +8,10 @@ from torch import Tensor
 
 from .backends.model import Model
 from .decode import decode, finished
-from .drafts import starting_latents
 from .judge import Judge
-from .noise import Noise, seeded_noise, trailing_sigmas
-from .parts import in_parts
+from .noise import seeded_noise, trailing_sigmas
 from .results import to_bytes
-from .sampler import Progress, Samples, sample
+from .sampler import sample
 from .scores import Scores, side_by_side
 from .settings import Settings
 from .text import Prompts, Text
@@ -37,6 +35,7 @@ class Brief:
 @dataclass(frozen=True)
 class Painting:
     pixels: Tensor  # (3, height, width) bytes
+    seed: int
     side_by_side: float
     structure_left: float
     diverged: bool
@@ -48,16 +47,36 @@ def pictures_a_batch(model: Model, size: tuple[int, int] | None) -> int:
     return max(1, _PIXELS_A_BATCH // (width * height))
 
 
-@torch.no_grad()
 def paint(
     model: Model,
     brief: Brief,
     seeds: Sequence[int],
     best_of: int = 1,
     judge: Judge | None = None,
-    progress: Progress | None = None,
+    progress: Callable[[float], None] = lambda share_done: None,
 ) -> list[Painting]:
-    """One picture for each seed: with a judge, its pick of `best_of` tries."""
+    """One picture for each seed. With a judge, the best of the seeds from seed * best_of on."""
+    at_once = max(1, pictures_a_batch(model, brief.size) // len(seeds))
+    tries: list[Painting] = []
+    for first in range(0, best_of, at_once):
+        offsets = range(first, min(first + at_once, best_of))
+
+        def report(share: float, offsets: range = offsets) -> None:
+            progress((offsets.start + share * len(offsets)) / best_of)
+
+        tried = [seed * best_of + offset for offset in offsets for seed in seeds]
+        tries += _paint_batch(model, brief, tried, report)
+    if judge is None:
+        return tries
+    return [
+        _pick(tries[at :: len(seeds)], judge, brief.views, brief.wordings[at % len(brief.wordings)])
+        for at in range(len(seeds))
+    ]
+
+
+def _paint_batch(
+    model: Model, brief: Brief, seeds: list[int], progress: Callable[[float], None]
+) -> list[Painting]:
     settings, negative = brief.settings, brief.negative
     if negative is None and settings.null == "empty_prompt":
         negative = ""
@@ -65,32 +84,19 @@ def paint(
     prompts = Prompts.assemble(brief.views, brief.texts, null, settings).to(model.device)
     width, height = model.size(brief.size)
     shape = model.latent_channels, height // model.scale, width // model.scale
-    noise = seeded_noise(seeds, shape, model.device)
-    sigmas = trailing_sigmas(model.denoiser.training_sigmas, settings)
-
-    # The tries share one set of drafts, and take its best pairings in turn.
-    starts = starting_latents(model.denoiser, prompts, sigmas[0], noise, settings, best_of)
-    at_once = max(1, pictures_a_batch(model, brief.size) // len(seeds)) * len(seeds)
-    parts = iter(starts.flatten(1, 2).split(at_once, dim=1))
-
-    def run(own_noise: Noise, report: Progress | None) -> Samples:
-        return sample(model.denoiser, prompts, sigmas, own_noise, settings, report, next(parts))
-
-    def noise_for_all_tries(count: int) -> Tensor:
-        return noise(count * best_of).view(count, -1, *shape)
-
-    samples = in_parts(run, noise_for_all_tries, progress, best_of * len(seeds), at_once)
+    samples = sample(
+        model.denoiser,
+        prompts,
+        trailing_sigmas(model.denoiser.training_sigmas, settings),
+        seeded_noise(seeds, shape, model.device),
+        settings,
+        lambda done, total, _: progress(done / total),
+    )
     pictures = decode(model.decode, samples.latents[-1], prompts.views)
     pixels = to_bytes(finished(pictures, settings.contrast, settings.brightness))
     measures = side_by_side(samples.maps[-1]), samples.structure_left, samples.diverged
-    by_try = zip(pixels, *(measure.tolist() for measure in measures), strict=True)
-    tries = [Painting(*facts) for facts in by_try]
-    if judge is None:
-        return tries
-    return [
-        _pick(tries[at :: len(seeds)], judge, brief.views, brief.wordings[at % len(brief.wordings)])
-        for at in range(len(seeds))
-    ]
+    by_picture = zip(pixels, seeds, *(measure.tolist() for measure in measures), strict=True)
+    return [Painting(*parts) for parts in by_picture]
 
 
 def _pick(

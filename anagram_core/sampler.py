@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from .denoiser import Denoiser
-from .drafts import starting_latents
+from .drafts import matched_starts
 from .errors import AnagramError
 from .fusion import fuse
 from .guidance import Guidance
@@ -52,9 +52,7 @@ def sample(
     noise: Noise,
     settings: Settings,
     progress: Progress | None = None,
-    starts: Tensor | None = None,
 ) -> Samples:
-    """`starts` is each view's first latent, (views, batch, ...), if they are chosen already."""
     optimizer, steps = settings.optimizer, len(sigmas) - 1
     total = sum(optimizer.iterations_at(step) + 1 for step in range(steps))
     done = 0
@@ -65,9 +63,12 @@ def sample(
         if progress:
             progress(done, total, clean)
 
-    if starts is None:
-        starts = starting_latents(denoiser, prompts, sigmas[0], noise, settings)[:, 0]
-    latent, offsets = starts[0], starts - starts[0]
+    starts = noise(settings.drafts) * ((sigmas[0] ** 2 + 1) ** 0.5 if settings.scaled_start else 1)
+    if settings.drafts > 1:
+        own = matched_starts(Guidance(denoiser, prompts, sigmas[0], settings.cfg), starts)
+    else:
+        own = starts.expand(len(prompts.views), *starts.shape[1:])
+    latent, offsets = own[0], own - own[0]
     latents, maps, losses = [], [], {}
     diverged = torch.zeros(len(latent), dtype=torch.bool, device=latent.device)
 

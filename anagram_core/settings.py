@@ -8,7 +8,9 @@ from .options import Checked, Option, option, options_of
 
 SEED = Option(0, "Picture n of a batch is made from seed + n, counting from 0.", 0, 2**64 - 1)
 COUNT = Option(1, "How many pictures to make.", 1, 4096)
-BEST_OF = Option(1, "Make this many tries at each picture, and keep a judge's pick.", 1, 1024)
+BEST_OF = Option(
+    1, "Make this many for each picture, from seed * N on, and keep a judge's pick.", 1, 1024
+)
 SIDE = Option(512, "In pixels, a multiple of 8.", 32, 4096)
 
 

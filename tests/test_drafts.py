@@ -20,7 +20,7 @@ def likeness(one, other):
 
 def test_two_views_get_the_most_alike_of_all_pairings():
     drafts = normal(2, 6, 3, 2, 4, 4)
-    for picture, chosen in enumerate(closest_drafts(drafts, 3)[:, 0].T.tolist()):
+    for picture, chosen in enumerate(closest_drafts(drafts).T.tolist()):
         first, second = drafts[:, :, picture]
         pairings = itertools.product(range(6), repeat=2)
         assert chosen == list(max(pairings, key=lambda p: likeness(first[p[0]], second[p[1]])))
@@ -30,7 +30,7 @@ def test_four_views_find_the_shape_that_they_share_whatever_its_tint_and_contras
     drafts = normal(4, 5, 1, 2, 4, 4)
     for view, draft in enumerate([3, 0, 4, 1]):
         drafts[view, draft] = (view + 1) * normal(2, 4, 4).flip(0) + 10 * view
-    assert closest_drafts(drafts, 1).flatten().tolist() == [3, 0, 4, 1]
+    assert closest_drafts(drafts).flatten().tolist() == [3, 0, 4, 1]
 
 
 def test_each_view_sees_its_own_start_and_the_drafts_agree_better(pocket):
@@ -43,7 +43,7 @@ def test_each_view_sees_its_own_start_and_the_drafts_agree_better(pocket):
         guidance = Guidance(pocket.denoiser, prompts, sigma, 1.0, own - own[0])
         return own[0] - sigma * guidance.estimate(own[0]).noise
 
-    own = matched_starts(Guidance(pocket.denoiser, prompts, sigma, 1.0), starts, 1)[:, 0]
+    own = matched_starts(Guidance(pocket.denoiser, prompts, sigma, 2.0), starts)
     torch.testing.assert_close(drafts(own)[1], drafts(own[[1, 1]])[1], atol=1e-3, rtol=0)
     shared = [likeness(*drafts(starts[[n, n]])) for n in range(8)]
     assert likeness(*drafts(own)) >= max(shared) - 1e-4

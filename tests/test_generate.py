@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from anagram_core import AnagramError, Judge, generate
+from anagram_core import AnagramError, Judge, View, generate
 from anagram_core.cli import main
 from anagram_core.settings import PRESETS
 
@@ -85,25 +85,15 @@ def test_a_negative_prompt_is_steered_away_from(pocket):
     assert not nearly_equal(plain, steered)
 
 
-@pytest.mark.parametrize("preset", ["average", "match"])
-def test_best_of_keeps_the_judges_favourite_of_different_tries(pocket, preset, monkeypatch):
-    judge, shown = Judge("pocket"), []
-    score = judge.score
-    monkeypatch.setattr(judge, "score", lambda *asked: shown.append(asked) or score(*asked))
-    options = {"model": pocket, "preset": preset, "size": 64, "best_of": 5, "judge": judge}
-    (best,) = generate(PAIR, seed=2, **options)
-    ((tries, views, prompts),) = shown
-    merits = [merit for _, merit in score(tries, views, prompts)]
-    assert len(set(merits)) == 5
-    assert best.pixels.equal((255 * tries[np.argmax(merits)]).round().byte())
-    assert nearly_equal(best, generate(PAIR, seed=1, count=2, **options)[1])
-
-
-def test_tries_give_the_same_pick_when_they_do_not_fit_in_one_batch(pocket, monkeypatch):
-    options = {"model": pocket, "size": 64, "best_of": 5, "drafts": 6}
-    (together,) = generate(PAIR, **options)
-    monkeypatch.setattr("anagram_core.painting._PIXELS_A_BATCH", 2 * 64 * 64)
-    assert nearly_equal(together, generate(PAIR, **options)[0])
+def test_best_of_keeps_the_judges_favourite_and_records_its_seed(pocket):
+    judge = Judge("pocket")
+    (best,) = generate(PAIR, model=pocket, seed=2, best_of=5, **QUICK)
+    tries = generate(PAIR, model=pocket, seed=10, count=5, **QUICK)
+    views = [View(), View.parse("flip_vertical")]
+    favourite = max(tries, key=lambda one: judge.score(one.pixels[None] / 255, views, PAIR)[0][1])
+    assert best.record["seed"] == 2
+    assert best.record["picked_seed"] == favourite.record["seed"]
+    assert nearly_equal(best, favourite)
 
 
 @pytest.mark.parametrize(
