@@ -29,8 +29,7 @@ Results = dict[str, dict[str, Any]]
 def time_on_diffusers(setup: Setup, methods: list[str], repeats: int, count: bool) -> Results:
     """Each method has a process of its own, and they take turns."""
     with ExitStack() as stack:
-        spawn = multiprocessing.get_context("spawn")
-        pools = {name: stack.enter_context(ProcessPoolExecutor(1, spawn)) for name in methods}
+        pools = {name: stack.enter_context(_own_process()) for name in methods}
         for job in [pool.submit(worker.load, setup, name) for name, pool in pools.items()]:
             job.result()
         runs: dict[str, list[dict[str, Any]]] = {name: [] for name in methods}
@@ -65,6 +64,10 @@ def time_in_host(setup: Setup, methods: list[str], repeats: int) -> Results:
     return {preset: _times(seconds) for preset, seconds in times.items()}
 
 
+def _own_process() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+
+
 def _times(seconds: list[float]) -> dict[str, Any]:
     return {
         "seconds": statistics.median(seconds[1:] or seconds),
@@ -88,7 +91,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         weights = str(Path(scratch, "unet.safetensors"))
         setup = Setup(parsed.small, str(device), weights, parsed.iterations)
-        worker.write_weights(setup)
+        with _own_process() as pool:  # a process inherits its parent's peak of memory
+            pool.submit(worker.write_weights, setup).result()
         results = time_on_diffusers(setup, parsed.methods, parsed.repeats, not parsed.no_count)
         hosted = time_in_host(setup, parsed.methods, parsed.repeats) if parsed.comfyui else {}
     about = asdict(setup) | {

@@ -1,5 +1,7 @@
 """One method of the speed benchmark, in a process of its own."""
 
+import ctypes
+import platform
 import resource
 import sys
 import time
@@ -68,6 +70,8 @@ def run() -> dict[str, Any]:
     if not latent.isfinite().all():
         raise ArithmeticError("The result is not finite, so its time means nothing.")
     peak = _memory(_state["device"])[1] - _state["weights"]
+    if platform.libc_ver()[0] == "glibc":  # it would keep gigabytes from the next method's turn
+        ctypes.CDLL(None).malloc_trim(0)
     return {"seconds": seconds, "peak_gib": peak / _GIB, "latent": latent}
 
 
