@@ -6,6 +6,7 @@ Training writes anagram.json; anagram-defaults.json holds what evaluation found 
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +66,7 @@ class ModelCard:
             )
 
 
+@cache  # asked for each picture that is scored
 def judge_card(name: str) -> ModelCard:
     """The pocket judge shares its model's vocabulary. Other judges know anything."""
     return ModelCard.read(POCKET if name == "pocket" else None)
