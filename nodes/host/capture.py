@@ -6,18 +6,14 @@ import torch
 from comfy import model_management
 from comfy.patcher_extension import WrappersMP, add_wrapper_with_key
 from torch import Tensor
-from torch.utils.weak import WeakIdKeyDictionary
 
 from ...anagram_core.cross_attention import CrossAttentionObserver, cross_attention_layers
 from ...anagram_core.errors import AnagramError
 from .conditioning import is_unlimited, text_of
+from .filed import MAPS
 from .tap import Tap
 
 CAPTURE = "anagram_capture"
-
-# A stock sampler passes on nothing but its output tensor, so the maps are filed under that. They
-# live exactly as long as the host caches it, and no other run can overwrite them.
-_maps_by_latent = WeakIdKeyDictionary()
 
 
 def capturing(model: Any) -> Any:
@@ -30,16 +26,16 @@ def capturing(model: Any) -> Any:
 
 def captured_maps(latent: Tensor) -> Tensor:
     """The maps of the run that gave `latent`: (steps, prompts, batch, 1, grid...)."""
-    if latent not in _maps_by_latent:
+    if latent not in MAPS:
         raise AnagramError(
             "No attention was recorded for this latent. Put Anagram Attention Capture on the "
             "sampler's model, and connect the sampler's latent directly."
         )
-    return _maps_by_latent[latent]
+    return MAPS[latent]
 
 
 def file_maps(latent: Tensor, maps: Tensor) -> None:
-    _maps_by_latent[latent] = maps.cpu()
+    MAPS[latent] = maps.cpu()
 
 
 def as_output(latent: Tensor) -> Tensor:
