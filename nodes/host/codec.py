@@ -5,10 +5,10 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import torch
-from comfy import model_management
 from torch import Tensor
 
 from ...anagram_core.errors import AnagramError
+from .memory import kept_loaded
 
 
 def still(latents: Tensor) -> Tensor:
@@ -27,6 +27,7 @@ class HostCodec:
     def __init__(self, vae: Any, model: Any = None) -> None:
         self.vae, self.model = vae, model
         self.pixels_a_cell: int = vae.spacial_compression_decode()
+        self.in_use = [model] if model else []  # to be loaded again if the VAE displaces them
         # Entered for each call, so that a sampler lets go of weights that the host may move.
         self.pause: Callable[[], AbstractContextManager[Any]] = nullcontext
         if model:
@@ -60,17 +61,5 @@ class HostCodec:
 
     @contextmanager
     def _running(self) -> Iterator[None]:
-        kept = _kept_loaded(self.model) if self.model else nullcontext()
-        with self.pause(), torch.inference_mode(), kept:
+        with self.pause(), torch.inference_mode(), kept_loaded(self.in_use):
             yield
-
-
-@contextmanager
-def _kept_loaded(model: Any) -> Iterator[None]:
-    """The host makes room for a VAE by unloading others, even in the middle of their sampling."""
-    patchers = model_management.loaded_models(only_currently_used=True)
-    sizes = [patcher.loaded_size() for patcher in patchers]
-    room = model_management.get_free_memory(model.load_device)
-    yield
-    if sizes != [patcher.loaded_size() for patcher in patchers]:
-        model_management.load_models_gpu(patchers, room - model_management.extra_reserved_memory())

@@ -1,6 +1,8 @@
 """Telling the host what the optimizer needs, and fitting into what it leaves free."""
 
 import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,3 +38,13 @@ class Need:
         free = model_management.get_free_memory(device)
         lean = free < self.picture
         return max(1, int(free / (self.picture * (LEAN_SHARE if lean else 1)))), lean
+
+
+@contextmanager
+def kept_loaded(models: Sequence[Any]) -> Iterator[None]:
+    """The host makes room for a VAE by unloading others, even in the middle of their sampling."""
+    sizes = [model.loaded_size() for model in models]
+    room = model_management.get_free_memory() - model_management.extra_reserved_memory()
+    yield
+    if sizes != [model.loaded_size() for model in models]:
+        model_management.load_models_gpu(models, memory_required=room)
