@@ -8,6 +8,7 @@ from PIL import Image
 from anagram_core import AnagramError, View
 from anagram_core.request import views_for
 from anagram_core.views import VIEWS
+from anagram_core.views.symmetries import SYMMETRIES
 
 GRID = torch.arange(12, dtype=torch.uint8).view(3, 4)
 AS_PILLOW_NAMES_THEM = {
@@ -27,13 +28,13 @@ def test_a_view_does_what_its_name_says(name):
     assert np.array_equal(VIEWS[name](GRID), expected)
 
 
-@pytest.mark.parametrize("view", VIEWS.values(), ids=VIEWS)
+@pytest.mark.parametrize("view", [VIEWS[name] for name in SYMMETRIES], ids=SYMMETRIES)
 def test_the_inverse_restores_the_picture(view):
     assert torch.equal(view.inverse(view(GRID)), GRID)
 
 
 def test_views_compose_from_left_to_right():
-    for first, second in itertools.product(VIEWS, repeat=2):
+    for first, second in itertools.product(SYMMETRIES, repeat=2):
         composed = View.parse(f"{first} + {second}")
         assert torch.equal(composed(GRID), VIEWS[second](VIEWS[first](GRID)))
 

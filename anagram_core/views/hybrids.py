@@ -1,0 +1,99 @@
+"""Steps that move nothing, and let the eye see only a part of the picture."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..options import option
+from .step import Step
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+_LUMA = (0.299, 0.587, 0.114)
+
+
+@dataclass(frozen=True)
+class Hybrid(Step):
+    only_moves = False
+
+
+@dataclass(frozen=True)
+class HybridColor(Hybrid):
+    """The picture in grey, as dim light or a black-and-white copy shows it."""
+
+    kind = "hybrid_color"
+
+    @property
+    def coarseness(self) -> float:
+        return 0.001  # grey keeps every detail, so it is finer than any blur
+
+    def filter(self, pictures: Tensor) -> Tensor:
+        from .tensors import in_floats
+
+        def grey(colours: Tensor) -> Tensor:
+            luma = (colours * colours.new_tensor(_LUMA)[:, None, None]).sum(-3, keepdim=True)
+            return luma.expand_as(colours).contiguous()
+
+        return in_floats(grey, pictures)
+
+
+@dataclass(frozen=True)
+class Blur(Hybrid, ABC):
+    @abstractmethod
+    def kernel(self, side: int) -> np.ndarray:
+        """Square and of odd size, for a picture whose shorter side is `side`. Any scale will do."""
+
+    def filter(self, pictures: Tensor) -> Tensor:
+        from .tensors import blurred
+
+        return blurred(pictures, self)
+
+
+def _offsets(reach: float) -> tuple[np.ndarray, np.ndarray]:
+    across = np.arange(-math.ceil(reach), math.ceil(reach) + 1)
+    return across, across[:, None]
+
+
+@dataclass(frozen=True)
+class HybridDistance(Blur):
+    """The picture from far away, where its fine detail is lost."""
+
+    kind = "hybrid_distance"
+    blur: float = option(
+        0.03, "The Gaussian's sigma, as a share of the shorter side. More is further.", 0.002, 0.15
+    )
+
+    @property
+    def coarseness(self) -> float:
+        return self.blur
+
+    def kernel(self, side: int) -> np.ndarray:
+        sigma = self.blur * side
+        x, y = _offsets(3 * sigma)
+        return np.exp(-(x**2 + y**2) / (2 * sigma**2))
+
+
+@dataclass(frozen=True)
+class HybridMotion(Blur):
+    """The picture shaken along a line."""
+
+    kind = "hybrid_motion"
+    length: float = option(0.2, "The stroke, as a share of the shorter side.", 0.01, 0.75)
+    degrees: float = option(45.0, "Its direction, clockwise from level.", -180, 180)
+
+    @property
+    def coarseness(self) -> float:
+        return self.length / math.sqrt(12)  # a line's sigma
+
+    def kernel(self, side: int) -> np.ndarray:
+        reach = self.length * side / 2 + 0.5
+        x, y = _offsets(reach)
+        along_and_off = (x + 1j * y) * np.exp(-1j * math.radians(self.degrees))
+        along, off = abs(along_and_off.real), abs(along_and_off.imag)
+        return (reach - along).clip(0, 1) * (1 - off).clip(0, 1)
