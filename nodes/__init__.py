@@ -2,23 +2,30 @@
 
 from comfy_api.latest import ComfyExtension, io
 
+from .animate import Animate
 from .attention import AttentionCapture, AttentionMaps
+from .card_route import add_test_card_route
 from .decode import Decode
+from .host.validation import validated
 from .loader import PocketLoader
 from .optimizer import LossPlot, OptimizerNode
+from .preview import Preview
 from .sampler import Sampler
 from .score import JudgeLoader, PickBest, Score, add_judges_folder
 from .text import TextEncode
-from .views import ApplyView, SetView, ViewNode
+from .view_kinds import KIND_NODES, ViewNode
+from .views import ApplyView, SetView
 
 
 class AnagramExtension(ComfyExtension):
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
         add_judges_folder()
-        return [
+        add_test_card_route()
+        nodes = [
             PocketLoader,
             TextEncode,
             ViewNode,
+            *KIND_NODES,
             SetView,
             ApplyView,
             AttentionCapture,
@@ -30,4 +37,7 @@ class AnagramExtension(ComfyExtension):
             JudgeLoader,
             Score,
             PickBest,
+            Preview,
+            Animate,
         ]
+        return [validated(node) for node in nodes]

@@ -21,7 +21,7 @@ class AttentionCapture(io.ComfyNode):
             category=CATEGORY,
             description="Records keyword attention under any sampler, for Anagram Attention Maps. "
             "It does not change the picture.",
-            inputs=[io.Model.Input("model", tooltip="A model with cross-attention.")],
+            inputs=[io.Model.Input("model", tooltip="SD, SDXL, SD3, Flux or Qwen-Image.")],
             outputs=[io.Model.Output()],
         )
 

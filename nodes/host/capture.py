@@ -1,5 +1,6 @@
 """Recording keyword maps under any sampler."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -11,13 +12,35 @@ from ...anagram_core.cross_attention import CrossAttentionObserver, cross_attent
 from ...anagram_core.errors import AnagramError
 from .conditioning import is_unlimited, text_of
 from .filed import MAPS
-from .tap import Tap
+from .joint import JointTap, has_joint_attention
+from .tap import Tap, is_unet
 
 CAPTURE = "anagram_capture"
 
 
+def observing_tap(model: Any) -> Tap | JointTap:
+    """A wrapper that reads the model's keyword maps and changes nothing."""
+    network = model.get_model_object("diffusion_model")
+    if has_joint_attention(network):
+        return JointTap(network)
+    if is_unet(network):
+        return Tap(CrossAttentionObserver(cross_attention_layers(network)))
+    raise AnagramError(
+        f"Keyword attention cannot be read from this model ({type(network).__name__}), only from "
+        "SD, SDXL, SD3, Flux and Qwen-Image. Use the Anagram Guider with fusion set to mean, and "
+        "no Attention Capture."
+    )
+
+
+def watch(tap: Tap | JointTap, entries: Iterable[dict[str, Any]], guider: Any) -> None:
+    """Have `tap` read the maps of these entries of a running guider's conditionings."""
+    device = guider.model_patcher.load_device
+    for entry in filter(is_unlimited, entries):
+        tap.texts[entry["uuid"]] = text_of(entry["cross_attn"], entry).map(lambda t: t.to(device))
+
+
 def capturing(model: Any) -> Any:
-    cross_attention_layers(model.get_model_object("diffusion_model"))
+    observing_tap(model)
     patched = model.clone()
     patched.remove_wrappers_with_key(WrappersMP.OUTER_SAMPLE, CAPTURE)
     patched.add_wrapper_with_key(WrappersMP.OUTER_SAMPLE, CAPTURE, _record)
@@ -46,15 +69,10 @@ def as_output(latent: Tensor) -> Tensor:
 
 def _record(executor: Any, *args: Any, **kwargs: Any) -> Tensor:
     guider = executor.class_obj
-    unet = guider.model_patcher.get_model_object("diffusion_model")
-    tap = Tap(CrossAttentionObserver(cross_attention_layers(unet)))
-    tap.texts = {
-        entry["uuid"]: text_of(entry["cross_attn"], entry).map(
-            lambda tensor: tensor.to(guider.model_patcher.load_device)
-        )
-        for entry in guider.conds.get("positive", [])
-        if is_unlimited(entry)
-    }
+    tap = observing_tap(guider.model_patcher)
+    for name, entries in guider.conds.items():
+        if name.startswith(("positive", "prompt_")):  # a stock guider's, or each view's
+            watch(tap, entries, guider)
     steps: list[Tensor] = []
 
     def end_step(predict: Any, *args: Any, **kwargs: Any) -> Tensor:
@@ -64,7 +82,7 @@ def _record(executor: Any, *args: Any, **kwargs: Any) -> Tensor:
         return denoised
 
     # These options are the guider's copy for this one run.
-    for kind, wrapper in (WrappersMP.DIFFUSION_MODEL, tap), (WrappersMP.PREDICT_NOISE, end_step):
+    for kind, wrapper in (tap.WRAPS, tap), (WrappersMP.PREDICT_NOISE, end_step):
         add_wrapper_with_key(kind, CAPTURE, wrapper, guider.model_options, is_model_options=True)
     latent = as_output(executor(*args, **kwargs))
     if steps:

@@ -5,12 +5,13 @@ autograd refuses to save, and patches are free to overwrite what a backward pass
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 import torch
 from comfy import model_management
-from comfy.ldm.modules.attention import attention_pytorch
+from comfy.ldm.modules import attention
 from torch import Tensor, nn
 from torch.autograd.graph import saved_tensors_hooks
 
@@ -18,27 +19,47 @@ from ...anagram_core.patching import swapped
 from .aliases import AliasingInferenceTensors, alias
 from .refetch import fetches_weights, refetching
 
+Pause = Callable[[], AbstractContextManager[None]]
+
 
 @contextmanager
-def differentiable(models: Sequence[nn.Module], foreign_code: bool) -> Iterator[None]:
+def differentiable(models: Sequence[nn.Module], foreign_code: bool) -> Iterator[Pause]:
     """Leave inference mode and let autograd run through `models`, copying no weight.
 
     With `foreign_code`, other packs' patches run too, with tensors and in-place habits of their
     own. Guarding against those costs a little on every operation.
+
+    The host may move the weights only during the pause that this yields.
     """
     with torch.inference_mode(False), ExitStack() as stack:
-        changes: list[Any] = [(vars(model_management), "in_training", True)]
-        for layer in (layer for model in models for layer in model.modules()):
-            if fetches_weights(layer):
-                changes.append((vars(layer), "forward", refetching(layer)))
-            else:
-                weights = layer._parameters
-                changes += [(weights, key, alias(w)) for key, w in weights.items() if w is not None]
-        stack.enter_context(swapped(changes))
+
+        @contextmanager
+        def pause() -> Iterator[None]:
+            stack.close()
+            yield
+            stack.enter_context(_adapted(models, foreign_code))
+
+        stack.enter_context(_adapted(models, foreign_code))
+        yield pause
+
+
+@contextmanager
+def _adapted(models: Sequence[nn.Module], foreign_code: bool) -> Iterator[None]:
+    changes: list[Any] = [(vars(model_management), "in_training", True)]
+    # A ControlNet passes no options to its attention, so no override reaches it.
+    kernel = partial(attention_with_backward(None), attention.optimized_attention)
+    changes.append((vars(attention), "optimized_attention", kernel))
+    for layer in (layer for model in models for layer in model.modules()):
+        if fetches_weights(layer):
+            changes.append((vars(layer), "forward", refetching(layer)))
+        else:
+            weights = layer._parameters
+            changes += [(weights, key, alias(w)) for key, w in weights.items() if w is not None]
+    with swapped(changes), ExitStack() as guards:
         if foreign_code:
             aliases = [value for _, _, value in changes if isinstance(value, Tensor)]
-            stack.enter_context(_saving_copies(but=aliases))
-            stack.enter_context(AliasingInferenceTensors())
+            guards.enter_context(_saving_copies(but=aliases))
+            guards.enter_context(AliasingInferenceTensors())
         yield
 
 
@@ -57,7 +78,7 @@ def attention_with_backward(earlier_override: Callable[..., Tensor] | None) -> A
 
     def attend(kernel: Callable[..., Tensor], *args: Any, **kwargs: Any) -> Tensor:
         if torch.is_grad_enabled():
-            return attention_pytorch(*args, **kwargs)
+            return attention.attention_pytorch(*args, **kwargs)
         if earlier_override:
             return earlier_override(kernel, *args, **kwargs)
         return kernel(*args, **kwargs)

@@ -5,6 +5,8 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
+from comfy.ldm.modules.diffusionmodules.openaimodel import UNetModel
+from comfy.patcher_extension import WrappersMP
 from torch import Tensor, nn
 
 from ...anagram_core.attention import average_layers
@@ -12,8 +14,15 @@ from ...anagram_core.memory import recomputing
 from ...anagram_core.text import Text
 
 
+def is_unet(network: nn.Module) -> bool:
+    # torch.compile wraps the network in a module of its own.
+    return any(isinstance(part, UNetModel) for part in (network, *network.children()))
+
+
 class Tap:
-    """A DIFFUSION_MODEL wrapper. Each chunk of a batch is known by its conditioning's uuid."""
+    """Each chunk of a batch is known by its conditioning's uuid."""
+
+    WRAPS = WrappersMP.DIFFUSION_MODEL
 
     def __init__(
         self, reader: Any, recomputed: Sequence[nn.Module] = (), guard: Any = nullcontext

@@ -97,6 +97,25 @@ def decoded(latent, loader=POCKET, **inputs):
     return node("AnagramDecode", latent=latent, vae=loader[2], **inputs)
 
 
+def family(name):
+    return node("TestFamily", family=name)
+
+
+def patched(kind, model=SDXL):
+    return node("TestPatch", model=model, kind=kind)
+
+
+def controlled(conditioning, model=SDXL, image=None):
+    return node(
+        "ControlNetApplyAdvanced",
+        positive=conditioning,
+        negative=conditioning,
+        control_net=node("TestControlNet", model=model),
+        image=image or node("EmptyImage", width=64, height=64, color=0x4080C0),
+        strength=0.8,
+    )
+
+
 def captured(model):
     return node("AnagramAttentionCapture", model=model)
 

@@ -54,10 +54,6 @@ REFUSED_BY_US = {
     "a noise mask": (sampler(latent=MASKED), "Remove the noise mask"),
     "no empty prompt for the paper's null": (sampler(preset="paper", **STOCK), "empty prompt"),
     "cfg below 1": (sampler(cfg=0.5), "cfg must be a number from 1"),
-    "a rate that is no number": (
-        sampler(optimizer=optimizer(null_rate=float("nan"))),
-        "null_rate must be a number",
-    ),
     "a stock latent to decode": (decoded(empty()), "did not come from the Anagram Sampler"),
     "a stock latent to plot": (node("AnagramLossPlot", latent=empty()), "did not come from"),
     "another model's VAE": (decoded(sampler(), SDXL), "VAE that came with"),

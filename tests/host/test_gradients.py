@@ -5,7 +5,19 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from benchmarks.host import HostError
-from tests.host.graphs import SDXL, error, in_view, node, optimizer, prompt, sampler
+from tests.host.graphs import (
+    SDXL,
+    captured,
+    controlled,
+    error,
+    in_view,
+    ksampler,
+    node,
+    optimizer,
+    patched,
+    prompt,
+    sampler,
+)
 
 DUCK = prompt("a duck", "duck", SDXL)
 RABBIT = in_view(prompt("a rabbit", "rabbit", SDXL), "rotate_90")
@@ -13,11 +25,9 @@ SLOPE_TOLERANCE = 0.02
 
 
 def gradients(model, first=DUCK, second=RABBIT, check=False):
-    return node("TestGradients", model=model, first=first, second=second, check=check)
-
-
-def patched(kind, model=SDXL):
-    return node("TestPatch", model=model, kind=kind)
+    return node(
+        "TestGradients", model=model, first=first, second=second, check=check, kernel="default"
+    )
 
 
 def stored(storage):
@@ -68,10 +78,11 @@ def test_gradients_do_not_depend_on_how_weights_are_stored(run, storage):
     assert difference(run(gradients(patched("idle", stored(storage)))), plain) < 1e-3
 
 
-def test_gradients_hold_in_half_precision(run):
+@pytest.mark.parametrize(("storage", "tolerance"), [("all_fp16", 0.03), ("all_bf16", 0.2)])
+def test_gradients_hold_in_half_precision(run, storage, tolerance):
     plain = run(gradients(stored("fp32")))
-    for model in stored("all_fp16"), patched("idle", stored("all_fp16")):
-        assert 1e-4 < difference(run(gradients(model)), plain) < 0.03
+    for model in stored(storage), patched("idle", stored(storage)):
+        assert 1e-4 < difference(run(gradients(model)), plain) < tolerance
 
 
 def test_a_buffer_made_in_inference_mode_serves_a_run_with_no_optimizer(run):
@@ -91,7 +102,9 @@ def test_gradients_follow_a_lora_whether_merged_or_applied_in_each_call(run, wit
     assert merged["fast"]
     assert merged["slope_error"] < SLOPE_TOLERANCE
     assert difference(merged, run(gradients(SDXL))) > 0.1
-    assert difference(run(gradients(node("TestLowVram", model=with_lora(SDXL)))), merged) < 1e-3
+    for share in 0.0, 0.5:
+        partly = node("TestLowVram", model=with_lora(SDXL), share=share)
+        assert difference(run(gradients(partly)), merged) < 1e-3
 
 
 def test_a_lora_hooked_to_one_prompt_applies_but_is_refused_under_optimization(run, with_lora):
@@ -119,17 +132,38 @@ def test_gradients_follow_a_patch(run, patch):
     assert found["slope_error"] < SLOPE_TOLERANCE
 
 
+@pytest.mark.parametrize("patch", ["FreeU", "PAG", "attn2_replace"])
+def test_patches_and_stored_weights_go_together(run, patch):
+    streamed, plain = (PATCHES[patch].changed(model=stored(s)) for s in ("one_buffer", "fp32"))
+    assert difference(*run(gradients(streamed), gradients(plain))) < 1e-3
+
+
+@pytest.mark.parametrize("patch", ["FreeU", "PAG"])
+def test_patches_and_half_precision_go_together(run, patch):
+    half, plain = (PATCHES[patch].changed(model=stored(s)) for s in ("all_fp16", "fp32"))
+    assert difference(*run(gradients(half), gradients(plain))) < 0.05
+
+
+@pytest.mark.parametrize("kind", ["attn2_patch", "attn2_replace"])
+def test_another_pack_s_patch_holds_before_or_after_our_capture(run, kind):
+    models = patched(kind), captured(patched(kind)), patched(kind, captured(SDXL))
+    for make in sampler, ksampler:
+        alone, *others = run(*(make(SDXL, model=model) for model in models))
+        assert all(torch.equal(other, alone) for other in others)
+        assert not torch.equal(alone, run(make(SDXL)))
+
+
 def test_gradients_follow_a_control_net_on_one_view(run):
-    controlled = node(
-        "ControlNetApplyAdvanced",
-        positive=RABBIT,
-        negative=RABBIT,
-        control_net=node("TestControlNet", model=SDXL),
-        image=node("EmptyImage", width=64, height=64, color=0x4080C0),
-        strength=0.8,
-    )
-    found, plain = run(gradients(SDXL, second=controlled, check=True), gradients(SDXL))
+    hinted = controlled(RABBIT)
+    found, plain = run(gradients(SDXL, second=hinted, check=True), gradients(SDXL))
     assert difference(found, plain) > 2 * SLOPE_TOLERANCE
     assert found["slope_error"] < SLOPE_TOLERANCE
     assert error(found["null"][0], plain["null"][0]) < 1e-3
-    assert error(*run(sampler(SDXL, prompt_2=controlled), sampler(SDXL, prompt_2=RABBIT))) > 0.01
+    assert error(*run(sampler(SDXL, prompt_2=hinted), sampler(SDXL, prompt_2=RABBIT))) > 0.01
+
+
+@pytest.mark.parametrize("kernel", ["basic", "split", "sub_quad", "pytorch", "no_backward"])
+@pytest.mark.parametrize("second", [RABBIT, controlled(RABBIT)], ids=["plain", "ControlNet"])
+def test_gradients_do_not_depend_on_the_attention_option(run, kernel, second):
+    usual = gradients(SDXL, second=second)
+    assert difference(*run(usual.changed(kernel=kernel), usual)) < 1e-3

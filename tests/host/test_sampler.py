@@ -18,6 +18,7 @@ from tests.host.graphs import (
     ksampler,
     node,
     optimizer,
+    patched,
     sampler,
     uncached,
 )
@@ -69,7 +70,14 @@ def test_cancel_stops_an_optimization_promptly(run, socket):
     assert time.monotonic() - started < 10  # of ten thousand passes
 
 
-@pytest.mark.parametrize("ending", ["success", "cancel", "fault"])
+FAULTS = {
+    "failing_backward": "a fault in the backward pass",
+    "exhausting_backward": "memory",
+    "cancelling_backward": "cancelled",
+}
+
+
+@pytest.mark.parametrize("ending", ["success", "cancel", *FAULTS])
 @pytest.mark.parametrize("loader", [POCKET, SDXL], ids=["pocket", "sdxl"])
 def test_the_shared_model_is_left_as_it_was(run, socket, loader, ending):
     before = run(ksampler(loader, latent_image=uncached(empty())))
@@ -78,8 +86,8 @@ def test_the_shared_model_is_left_as_it_was(run, socket, loader, ending):
     elif ending == "cancel":
         cancel_while_optimizing(run, socket, loader)
     else:
-        with pytest.raises(HostError, match="a fault in the backward pass"):
-            run(sampler(loader, model=node("TestPatch", model=loader, kind="failing_backward")))
+        with pytest.raises(HostError, match=FAULTS[ending]):
+            run(sampler(loader, model=patched(ending, loader)))
 
     again = ksampler(loader, latent_image=uncached(empty()))
     job = run.queue(again, node("TestLeftovers", model=loader, after=again))
@@ -87,7 +95,7 @@ def test_the_shared_model_is_left_as_it_was(run, socket, loader, ending):
     assert loader.kind in run.cached_kinds(job)
     assert "KSampler" not in run.cached_kinds(job)
     assert torch.equal(after, before)
-    assert not any(leftovers.values())
+    assert not any(leftovers.values()), leftovers
 
 
 def test_queueing_twice_gives_the_same_and_another_seed_does_not(run):

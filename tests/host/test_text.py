@@ -20,6 +20,8 @@ LONG = "very " * 80 + "old duck"
         ("an axolotl swims", "axolotl", [2, 3, 4, 5]),
         ("un café", "café", [2]),
         (LONG, "duck", [84]),
+        ("un (CAFÉ:1.2) noir", "café", [2]),
+        ("a duck \\(bird\\)", "bird", [4]),
     ],
 )
 def test_keywords_are_found_and_the_encoding_is_the_stock_one(run, text, keywords, positions):
@@ -27,6 +29,34 @@ def test_keywords_are_found_and_the_encoding_is_the_stock_one(run, text, keyword
     assert ours["anagram_keywords"].nonzero().flatten().tolist() == positions
     assert len(ours["anagram_keywords"]) == ours["embedding"].shape[1]
     assert all(torch.equal(ours[name], stock[name]) for name in ("embedding", "pooled_output"))
+
+
+@pytest.mark.parametrize(
+    ("text", "keywords"),
+    [("жёлтая утка плывёт", "утка"), ("一只鸭子在水里", "鸭子"), ("🦆 🌊", "")],
+)
+def test_prompts_in_other_scripts_make_pictures(run, text, keywords):
+    foreign = prompt(text, keywords, SDXL)
+    some, every = (run(p)["anagram_keywords"].sum() for p in (foreign, prompt(text, "", SDXL)))
+    assert 0 < some < every if keywords else some > 0
+    assert error(*run(sampler(SDXL, prompt_1=foreign), sampler(SDXL))) > 0.01
+
+
+@pytest.mark.parametrize(
+    ("family", "length", "duck", "words"),
+    [
+        ("sd3", 154, [3, 80], [1, 2, 3, 78, 79, 80]),  # CLIP's tokens, then T5's
+        ("sd3_without_t5", 77, [3], [1, 2, 3]),
+        ("flux", 256, [3], [1, 2, 3]),  # T5 starts with a token for the space before "a"
+        ("qwen_image", 8, [2], [0, 1, 2]),  # the chat template's end follows
+    ],
+)
+def test_keywords_line_up_with_each_family_s_embedding(run, family, length, duck, words):
+    clip = node("TestFamilyClip", family=family)
+    for keywords, positions in ("Duck", duck), ("", words):
+        found = run(node("AnagramTextEncode", clip=clip, text="a red duck", keywords=keywords))
+        assert found["embedding"].shape[1] == len(found["anagram_keywords"]) == length
+        assert found["anagram_keywords"].nonzero().flatten().tolist() == positions
 
 
 def test_keywords_steer_the_picture(run):

@@ -2,10 +2,12 @@
 
 import comfy.supported_models
 
-from . import models, patches, probes
+from . import families, models, patches, probes
 
 comfy.supported_models.models.append(models.SmallSDXL)
 
 NODE_CLASS_MAPPINGS = {
-    f"Test{node.__name__}": node for module in (models, patches, probes) for node in module.NODES
+    f"Test{node.__name__}": node
+    for module in (families, models, patches, probes)
+    for node in module.NODES
 }

@@ -11,6 +11,7 @@ import torch
 import torch.nn.functional as F
 from comfy.sdxl_clip import SDXLClipModel
 
+from .families import randomized
 from .schema import node
 
 CPU = torch.device("cpu")
@@ -82,27 +83,28 @@ def stored(storage):
         weights["scaled_fp8"] = torch.zeros(2, dtype=FP8)
     options = {
         "all_fp16": {"dtype": torch.float16},
+        "all_bf16": {"dtype": torch.bfloat16},
         "bf16": {"dtype": torch.bfloat16},
         "fp8": {"dtype": FP8},
         "one_buffer": {"custom_operations": _sharing_one_buffer()},
     }
     model = comfy.sd.load_diffusion_model_state_dict(weights, options.get(storage, {}))
     model.model.manual_cast_dtype = torch.float32
-    if storage == "all_fp16":  # as on a GPU: no cast, and half precision throughout
+    if storage.startswith("all_"):  # as on a GPU: no cast, and half precision throughout
         model.model.manual_cast_dtype = None
         for layer in model.model.modules():
             layer.comfy_cast_weights = False
     return model
 
 
-@node("LowVram", "MODEL", model="MODEL")
-def low_vram(model):
-    """Loads with no memory to spare, so the host applies the model's LoRAs anew in each call."""
+@node("LowVram", "MODEL", model="MODEL", share="FLOAT")
+def low_vram(model, share):
+    """Loads a share of the weights. The host fetches the rest, with LoRAs, anew in each call."""
 
     def load_partly(sample, *args, **kwargs):
         patcher = args[0].model_patcher
         patcher.unpatch_model(CPU)
-        patcher.patch_model(CPU, lowvram_model_memory=1)
+        patcher.patch_model(CPU, lowvram_model_memory=1 + share * patcher.model_size())
         try:
             assert patcher.model.lowvram_patch_counter > 0
             return sample(*args, **kwargs)
@@ -118,14 +120,7 @@ def low_vram(model):
 @node("ControlNet", "CONTROL_NET", model="MODEL")
 def control_net(model):
     config = model.model.model_config.unet_config | {"hint_channels": 3}
-    network = comfy.cldm.cldm.ControlNet(**config)
-    generator = torch.Generator().manual_seed(0)
-    for name, weight in network.named_parameters():
-        values = torch.randn(weight.shape, generator=generator)
-        if weight.ndim > 1:
-            weight.copy_(values * weight[0].numel() ** -0.5)
-        else:
-            weight.copy_(values * 0.05 + name.endswith("weight"))
+    network = randomized(comfy.cldm.cldm.ControlNet(**config))
     return comfy.controlnet.ControlNet(network, load_device=CPU)
 
 

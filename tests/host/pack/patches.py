@@ -2,6 +2,7 @@
 
 import torch
 from comfy.ldm.modules.attention import optimized_attention
+from comfy.model_management import interrupt_current_processing
 
 from .schema import node
 
@@ -54,16 +55,21 @@ def _one_at_a_time(model):
     model.add_object_patch("memory_usage_factor", 1e9)
 
 
-def _failing_backward(model):
-    def fail(_):
-        raise RuntimeError("a fault in the backward pass")
-
+def _in_the_backward_pass(event):
     def arm(hidden, _):
         if hidden.requires_grad:
-            hidden.register_hook(fail)
+            hidden.register_hook(lambda _: event())
         return hidden
 
-    model.set_model_input_block_patch(arm)
+    return lambda model: model.set_model_input_block_patch(arm)
+
+
+def _fail():
+    raise RuntimeError("a fault in the backward pass")
+
+
+def _run_out_of_memory():
+    raise torch.OutOfMemoryError("out of memory in the backward pass")
 
 
 _KINDS = {
@@ -72,6 +78,8 @@ _KINDS = {
     "attn2_replace": _attn2_replace,
     "kernel_without_backward": _kernel_without_backward,
     "one_at_a_time": _one_at_a_time,
-    "failing_backward": _failing_backward,
+    "failing_backward": _in_the_backward_pass(_fail),
+    "exhausting_backward": _in_the_backward_pass(_run_out_of_memory),
+    "cancelling_backward": _in_the_backward_pass(interrupt_current_processing),
 }
 NODES = [patch]

@@ -1,17 +1,30 @@
 """Nodes that report what is on a socket, or inside a model."""
 
+import gc
+import hashlib
 import sys
 import uuid
-from dataclasses import replace
+from dataclasses import is_dataclass, replace
 from pathlib import Path
 
 import comfy.model_management
 import folder_paths
 import torch
+from comfy.ldm.modules import attention
+from comfy.model_patcher import ModelPatcher
 
 from .schema import anagram, node
 
-PROMPT = "CONDITIONING"
+PAIR = {"model": "MODEL", "first": "CONDITIONING", "second": "CONDITIONING"}
+KERNELS = {
+    "default": attention.optimized_attention,
+    "basic": attention.attention_basic,
+    "split": attention.attention_split,
+    "sub_quad": attention.attention_sub_quad,
+    "pytorch": attention.attention_pytorch,
+    # Like SageAttention, which needs a GPU.
+    "no_backward": attention.wrap_attn(torch.no_grad(attention.attention_pytorch)),
+}
 
 
 class Keep:
@@ -56,13 +69,42 @@ def leftovers(model, after):
         "hooks": sum(len(layer._forward_hooks) for layer in layers),
         "aliases": sum(type(weight) is torch.Tensor for weight in model.model.parameters()),
         "gradients": sum(weight.grad is not None for weight in model.model.parameters()),
+        "graphs": sum(tensor.grad_fn is not None for tensor in _live_tensors()),
+        "kernel": attention.optimized_attention is not KERNELS["default"],
         "in_training": getattr(comfy.model_management, "in_training", False),
     }
 
 
-@node("Gradients", "TEST_RESULT", model="MODEL", first=PROMPT, second=PROMPT, check="BOOLEAN")
-def gradients(model, first, second, check):
-    """One guided prediction's gradients, taken just where the sampler would take them."""
+@node("Fingerprint", "STRING", value="*", after="*")
+def fingerprint(value, after):
+    """A digest of all the tensors, keys and plain values that a cached output holds."""
+
+    def described(part):
+        if isinstance(part, torch.Tensor):
+            return part.dtype, part.shape, part.requires_grad, part.numpy().tobytes()
+        if isinstance(part, dict):
+            return [(key, described(each)) for key, each in part.items()]
+        if isinstance(part, list | tuple):
+            return [described(each) for each in part]
+        if isinstance(part, ModelPatcher):
+            patches = part.model_options, part.wrappers, part.object_patches, part.attachments
+            return described(patches)
+        return described(vars(part)) if is_dataclass(part) else part
+
+    return hashlib.sha1(repr(described(value)).encode()).hexdigest()
+
+
+def _live_tensors():
+    """Those that only the collector of cycles would free count too."""
+    return [each for each in gc.get_objects() if issubclass(type(each), torch.Tensor)]
+
+
+@node("Gradients", "TEST_RESULT", **PAIR, check="BOOLEAN", kernel="STRING")
+def gradients(model, first, second, check, kernel):
+    """One guided prediction's gradients, taken just where the sampler would take them.
+
+    A `kernel` is set as the host's launch flags set it.
+    """
     guiders = anagram("nodes.host.guider")
     settings = anagram("anagram_core.settings").PRESETS["published"]
     guider = guiders.AnagramGuider(model, [first, second], None, settings)
@@ -89,12 +131,14 @@ def gradients(model, first, second, check):
         nothing = torch.zeros(1, 1, 4, 8, 8)
         return anagram("anagram_core.sampler").Samples(nothing, nothing, {}, nothing)
 
-    with anagram("anagram_core.patching").swapped([(vars(guiders), "sample", measure)]):
+    changes = [(vars(guiders), "sample", measure)]
+    changes.append((vars(attention), "optimized_attention", KERNELS[kernel]))
+    with anagram("anagram_core.patching").swapped(changes):
         guider.generate(torch.zeros(1, 4, 8, 8), None, seed=0)
     return found
 
 
-@node("Cramped", "TEST_RESULT", model="MODEL", first=PROMPT, second=PROMPT, room="FLOAT")
+@node("Cramped", "TEST_RESULT", **PAIR, room="FLOAT")
 def cramped(model, first, second, room):
     """Sample three pictures where the free memory is `room` times one picture's need."""
     memory, recomputed, batches = anagram("anagram_core.memory"), [], []
@@ -137,4 +181,4 @@ def _slope_errors(loss, point, gradients, draw, step=3e-3):
             yield (measured - claimed).abs() / claimed.abs().maximum(gradient.norm())
 
 
-NODES = [Keep, imported, leftovers, gradients, cramped]
+NODES = [Keep, imported, leftovers, fingerprint, gradients, cramped]

@@ -9,6 +9,7 @@ def node(name, returns, **inputs):
     def make(function):
         members = {
             "INPUT_TYPES": classmethod(lambda _: {"required": {k: (inputs[k],) for k in inputs}}),
+            "VALIDATE_INPUTS": classmethod(lambda _, input_types: True),  # so "*" takes any link
             "RETURN_TYPES": (returns,),
             "FUNCTION": "run",
             "run": lambda _, **values: (function(**values),),
