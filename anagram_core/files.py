@@ -1,16 +1,18 @@
 """Writing files whole or not at all, and never over an earlier result."""
 
+import errno
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import count
+from contextlib import contextmanager, suppress
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
 from .errors import AnagramError
 
-_RESULTS = ("anagram.png", "view-*.png", "sheet.png", "run.json", "seed-*")
+_SAVING = ".saving"
+_RESULTS = ("anagram.png", "view-*.png", "sheet.png", "run.json", "seed-*", _SAVING)
 
 
 @contextmanager
@@ -20,8 +22,27 @@ def whole(path: Path) -> Iterator[Path]:
     try:
         yield draft
         draft.replace(path)
+    except OSError as error:
+        cure = "Free some space" if error.errno == errno.ENOSPC else "Choose another place"
+        raise AnagramError(
+            f"{path} cannot be written ({error.strerror or error}). {cure}, and try again."
+        ) from error
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):  # there may be none, or no folder to hold one
+            draft.unlink()
+
+
+def write_new(path: Path, contents: dict[str, bytes]) -> list[Path]:
+    """Write a file for each suffix, all named as `path` is, or with -2, -3... if that is taken."""
+    make_folder(path.parent)
+    stems = chain([path.stem], (f"{path.stem}-{n}" for n in count(2)))
+    choices = ([path.with_name(stem + suffix) for suffix in contents] for stem in stems)
+    paths = next(paths for paths in choices if not any(map(os.path.lexists, paths)))
+    for each, content in zip(paths, contents.values(), strict=True):
+        with whole(each) as draft:
+            draft.write_bytes(content)
+            each.touch(exist_ok=False)  # fails if another process has taken the name meanwhile
+    return paths
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -43,6 +64,22 @@ def unused_folder(folder: Path) -> Path:
     make_folder(folder)
     if not any(any(folder.glob(pattern)) for pattern in _RESULTS):
         return folder
-    fresh = next(path for n in count(2) if not (path := folder / f"run-{n}").exists())
-    fresh.mkdir()
+    for number in count(2):
+        with suppress(FileExistsError):
+            (fresh := folder / f"run-{number}").mkdir()
+            break
     return fresh
+
+
+@contextmanager
+def reserved_folder(folder: Path) -> Iterator[Path]:
+    """An unused folder that no other process will choose while this one fills it."""
+    while True:
+        chosen = unused_folder(folder)
+        with suppress(FileExistsError):
+            (chosen / _SAVING).touch(exist_ok=False)
+            break
+    try:
+        yield chosen
+    finally:
+        (chosen / _SAVING).unlink()

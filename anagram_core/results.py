@@ -7,20 +7,21 @@ from typing import Any
 
 import numpy as np
 import torch
-from PIL import Image, ImageDraw, ImageFont, ImageOps
+from PIL import Image, ImageDraw
 from torch import Tensor
 
-from .errors import AnagramError
-from .files import unused_folder, whole, write_json
-from .views import View
+from .files import reserved_folder, whole, write_json
+from .lettering import font
+from .picture_files import read_image
+from .records import PICTURE, RECORD, Record, as_png_text, views_of
+from .records import RECORD_FORMAT as RECORD_FORMAT
 
-RECORD_FORMAT = 1
 _GAP, _CAPTION = 8, 20
 _SHEET_COLUMNS = 8  # views side by side
 
 
 def to_bytes(pictures: Tensor) -> Tensor:
-    return (pictures * 255).round().to("cpu", torch.uint8)
+    return (pictures * 255).round().clamp(0, 255).to("cpu", torch.uint8)
 
 
 def to_image(pixels: Tensor) -> Image.Image:
@@ -30,21 +31,13 @@ def to_image(pixels: Tensor) -> Image.Image:
 
 def read_pixels(path: Path) -> Tensor:
     """A picture file as (3, height, width) bytes, as a viewer shows it on white."""
-    try:
-        with Image.open(path) as stored:
-            image = ImageOps.exif_transpose(stored)
-    except (OSError, Image.DecompressionBombError) as error:
-        raise AnagramError(f"{path} cannot be read. Save it as PNG or JPEG. {error}") from error
-    if image.mode.startswith("I;16"):  # Pillow would clip it, not scale it
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    shown = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return torch.from_numpy(np.array(shown.convert("RGB"))).movedim(-1, 0)
+    return torch.from_numpy(np.array(read_image(path))).movedim(-1, 0)
 
 
 @dataclass(frozen=True)
 class Anagram:
     pixels: Tensor  # (3, height, width) bytes
-    record: dict[str, Any]  # what run.json holds
+    record: Record  # what run.json holds
 
     @property
     def picture(self) -> Image.Image:
@@ -53,22 +46,23 @@ class Anagram:
     @property
     def views(self) -> list[Image.Image]:
         """The picture as each prompt sees it."""
-        return [to_image(View.parse(name)(self.pixels)) for name in self.record["views"]]
+        return [to_image(view(self.pixels)) for view in views_of(self.record)]
 
     def save(self, folder: str | Path) -> Path:
         """Write the picture, its views, a sheet of them and run.json. Return where they went."""
-        folder = unused_folder(Path(folder))
-        save_image(self.picture, folder / "anagram.png")
-        for number, view in enumerate(self.views, 1):
-            save_image(view, folder / f"view-{number}.png")
-        save_image(sheet([self]), folder / "sheet.png")
-        write_json(folder / "run.json", self.record)
-        return folder
+        with reserved_folder(Path(folder)) as chosen:
+            # First, as it holds the record: whatever stops the rest, nothing is lost.
+            save_image(self.picture, chosen / PICTURE, pnginfo=as_png_text(self.record))
+            write_json(chosen / RECORD, self.record)
+            for number, view in enumerate(self.views, 1):
+                save_image(view, chosen / f"view-{number}.png")
+            save_image(sheet([self]), chosen / "sheet.png")
+        return chosen
 
 
-def save_image(image: Image.Image, path: Path) -> None:
+def save_image(image: Image.Image, path: Path, **options: Any) -> None:
     with whole(path) as draft:
-        image.save(draft)
+        image.save(draft, **options)
 
 
 def sheet(anagrams: Sequence[Anagram]) -> Image.Image:
@@ -84,10 +78,9 @@ def sheet(anagrams: Sequence[Anagram]) -> Image.Image:
     across, down = width + _GAP, height + _CAPTION + _GAP
     rows = -(-len(cells) // columns)
     page = Image.new("RGB", (columns * across + _GAP, rows * down + _GAP), "#e8e8e8")
-    font = ImageFont.load_default(13)
     for index, (view, prompt) in enumerate(cells):
         cell = Image.new("RGB", (width, height + _CAPTION), "#e8e8e8")
-        ImageDraw.Draw(cell).text((0, 2), " ".join(prompt.split()), "black", font)
+        ImageDraw.Draw(cell).text((0, 2), " ".join(prompt.split()), "black", font(13))
         cell.paste(view, (0, _CAPTION))
         page.paste(cell, (_GAP + index % columns * across, _GAP + index // columns * down))
     return page

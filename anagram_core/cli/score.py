@@ -8,6 +8,7 @@ from typing import Any
 
 from ..errors import AnagramError
 from ..keywords import check_prompt
+from ..records import pictures_in, record_of
 from ..request import views_for
 from ..sources import JUDGE, locate_judge
 from .arguments import add_device, add_view
@@ -18,7 +19,7 @@ def add_to(commands: Any) -> None:
     parser.set_defaults(run=run)
     parser.add_argument("path", type=Path, help="a picture, or a folder that generate wrote")
     parser.add_argument(
-        "prompts", nargs="*", metavar="PROMPT", help="default: those in the picture's run.json"
+        "prompts", nargs="*", metavar="PROMPT", help="default: those saved with the picture"
     )
     add_view(parser)
     parser.add_argument(
@@ -34,11 +35,11 @@ def add_to(commands: Any) -> None:
 def run(parsed: argparse.Namespace) -> None:
     locate_judge(parsed.judge)
     jobs = []
-    for path in _pictures_in(parsed.path):
-        record = _record_of(path)
+    for path in pictures_in(parsed.path):
+        record = record_of(path)
         prompts = parsed.prompts or record.get("prompts")
         if not prompts:
-            raise AnagramError(f"{path} has no run.json. Give its prompts, and --view.")
+            raise AnagramError(f"{path} does not say what it shows. Give its prompts, and --view.")
         for prompt in prompts:
             check_prompt(prompt)
         views = views_for(len(prompts), parsed.view or record.get("views", ()))
@@ -57,20 +58,3 @@ def run(parsed: argparse.Namespace) -> None:
             print(f"{path}: {scores}" + ("" if apart is None else f", side by side {apart:.2f}"))
     if parsed.json:
         print(json.dumps(results, indent=2))
-
-
-def _pictures_in(path: Path) -> list[Path]:
-    pictures = [path] if path.is_file() else sorted(path.rglob("anagram.png"))
-    if not pictures:
-        raise AnagramError(f"There is no picture at {path}. Give a file, or generate's folder.")
-    return pictures
-
-
-def _record_of(picture: Path) -> dict[str, Any]:
-    path = picture.with_name("run.json")
-    if picture.name != "anagram.png" or not path.is_file():
-        return {}
-    try:
-        return json.loads(path.read_bytes())
-    except ValueError as error:
-        raise AnagramError(f"{path} is damaged. Move it away and give the prompts.") from error

@@ -5,8 +5,11 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..errors import AnagramError
 from ..options import options_of
+from ..picture_files import read_image
 from .hybrids import HybridColor, HybridDistance, HybridMotion
 from .jigsaw import Jigsaw
 from .mirrors import ConeMirror, CylinderMirror
@@ -72,6 +75,4 @@ def _read(text: str, default: Any) -> Any:
 
 
 def _table_in(path: Path) -> str:
-    from ..results import read_pixels
-
-    return UvMap.table_of(read_pixels(path).numpy() / 255)
+    return UvMap.table_of(np.asarray(read_image(path)).transpose(2, 0, 1) / np.float32(255))

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import AnagramError
+from ..options import Option
 from .step import CELL, Step
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 MAX_SEED = 2**32 - 1
+_CIRCLE_CORNERS = 180
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +43,13 @@ class Piece:
 
 
 def rectangle(left: float, top: float, width: float, height: float) -> np.ndarray:
-    return np.array([(0, 0), (width, 0), (width, height), (0, height)], float) + np.array(
-        [left, top]
-    )
+    right, bottom = left + width, top + height
+    return np.array([(left, top), (right, top), (right, bottom), (left, bottom)], float)
+
+
+def circle(centre: np.ndarray, radius: float) -> np.ndarray:
+    angles = np.linspace(0, 2 * np.pi, _CIRCLE_CORNERS, endpoint=False)
+    return centre + radius * np.stack([np.cos(angles), np.sin(angles)], 1)
 
 
 def rigid(start: ArrayLike, end: ArrayLike, turns: int = 0) -> np.ndarray:
@@ -67,6 +73,10 @@ class Rearrangement(Step, ABC):
 
     needs_square: ClassVar[bool] = False
     cuts_straight: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        Option(False, "Whether it runs backwards.").check("undone", self.undone)
 
     @property
     @abstractmethod

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..options import option
-from .pieces import MAX_SEED, Piece, Rearrangement, deranged, rectangle, rigid
+from .pieces import MAX_SEED, Piece, Rearrangement, circle, deranged, rectangle, rigid
 
 SEED_HELP = "Which shuffle. The same seed gives the same one at every size."
-_CIRCLE_CORNERS = 180
 
 
 @dataclass(frozen=True)
@@ -40,40 +39,43 @@ class Tiles(Rearrangement):
         return y * across // height * across + x * across // width
 
 
-@dataclass(frozen=True)
-class Shuffle(Tiles):
-    seed: int = option(0, SEED_HELP, 0, MAX_SEED)
-
-    def places(self) -> list[tuple[int, int]]:
-        tiles = range(self.divisions**2)
-        new_places = deranged(tiles, random.Random(self.seed))
-        return [(new_places[tile], 0) for tile in tiles]
+def _shuffled(across: int, seed: int) -> list[tuple[int, int]]:
+    new_places = deranged(range(across**2), random.Random(seed))
+    return [(new_places[tile], 0) for tile in range(across**2)]
 
 
 @dataclass(frozen=True)
-class PatchPermute(Shuffle):
+class PatchPermute(Tiles):
     """A few large tiles change places."""
 
     kind = "patch_permute"
     patches: int = option(4, "Tiles along each side.", 2, 32)
+    seed: int = option(0, SEED_HELP, 0, MAX_SEED)
 
     @property
     def divisions(self) -> int:
         return self.patches
 
+    def places(self) -> list[tuple[int, int]]:
+        return _shuffled(self.patches, self.seed)
+
 
 @dataclass(frozen=True)
-class PixelPermute(Shuffle):
+class PixelPermute(Tiles):
     """Many small cells change places."""
 
     kind = "pixel_permute"
     cells: int = option(
         16, "Cells along each side. They are 8 px wide with 16 at 128 px, or 64 at 512 px.", 2, 128
     )
+    seed: int = option(0, SEED_HELP, 0, MAX_SEED)
 
     @property
     def divisions(self) -> int:
         return self.cells
+
+    def places(self) -> list[tuple[int, int]]:
+        return _shuffled(self.cells, self.seed)
 
 
 @dataclass(frozen=True)
@@ -147,8 +149,7 @@ class InnerCircle(Rearrangement):
 
     def cut(self, width: int, height: int) -> list[Piece]:
         centre = np.array([width, height]) / 2
-        angles = np.linspace(0, 2 * np.pi, _CIRCLE_CORNERS, endpoint=False)
-        rim = centre + self._radius(width, height) * np.stack([np.cos(angles), np.sin(angles)], 1)
+        rim = circle(centre, self._radius(width, height))
         return [
             Piece(rectangle(0, 0, width, height), rigid(centre, centre), hole=rim),
             Piece(rim, rigid(centre, centre, self.turns)),
