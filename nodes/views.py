@@ -1,40 +1,16 @@
-"""Nodes that make a view, attach it to a prompt, and apply it."""
+"""Nodes that attach a view to a prompt, and apply it."""
 
 from typing import Any
 
 import node_helpers
+import torch
 from comfy_api.latest import io
 from torch import Tensor
 
 from ..anagram_core.errors import AnagramError
-from ..anagram_core.views import VIEWS, View
+from ..anagram_core.views import View
+from ..anagram_core.views.step import CELL
 from .sockets import CATEGORY, RUN, VIEW, Conditioning, ViewSocket
-
-
-class ViewNode(io.ComfyNode):
-    @classmethod
-    def define_schema(cls) -> io.Schema:
-        return io.Schema(
-            node_id="AnagramView",
-            display_name="Anagram View",
-            category=CATEGORY,
-            description="A way of looking at the picture: flipped or turned.",
-            inputs=[
-                io.Combo.Input(
-                    "kind",
-                    options=list(VIEWS),
-                    default="flip_vertical",
-                    tooltip="What is done to the picture. Turns are clockwise. Quarter turns and "
-                    "diagonal flips need a square picture.",
-                ),
-                ViewSocket.Input("after", optional=True, tooltip="A view that is applied first."),
-            ],
-            outputs=[ViewSocket.Output(display_name="view")],
-        )
-
-    @classmethod
-    def execute(cls, kind: str, after: View | None = None) -> io.NodeOutput:
-        return io.NodeOutput((after or View()).then(View.parse(kind)))
 
 
 class SetView(io.ComfyNode):
@@ -64,10 +40,14 @@ class ApplyView(io.ComfyNode):
             node_id="AnagramApplyView",
             display_name="Anagram Apply View",
             category=CATEGORY,
-            description="Flips or turns an image, a latent or a mask, exactly.",
+            description="Shows an image as a view does, or moves a latent or a mask.",
             inputs=[
                 ViewSocket.Input("view", tooltip="The view to apply."),
-                io.Boolean.Input("inverse", default=False, tooltip="Undo the view instead."),
+                io.Boolean.Input(
+                    "inverse",
+                    default=False,
+                    tooltip="Undo the view instead, but for a hybrid's blur or grey.",
+                ),
                 io.Image.Input("image", optional=True, tooltip="An image to move."),
                 io.Latent.Input("latent", optional=True, tooltip="A latent to move."),
                 io.Mask.Input("mask", optional=True, tooltip="A mask to move."),
@@ -86,17 +66,34 @@ class ApplyView(io.ComfyNode):
     ) -> io.NodeOutput:
         if image is None and latent is None and mask is None:
             raise AnagramError("There is nothing to move. Connect an image, a latent or a mask.")
-        move = view.inverse if inverse else view
+        carry = view.carry_back if inverse else view.carry
         return io.NodeOutput(
-            None if image is None else move(image.movedim(-1, 1)).movedim(1, -1).contiguous(),
-            None if latent is None else _moved_latent(latent, move),
-            None if mask is None else move(mask).contiguous(),
+            None if image is None else _moved_image(image, view, inverse),
+            None if latent is None else _moved_latent(latent, view, inverse),
+            None if mask is None else carry(mask).contiguous(),
         )
 
 
-def _moved_latent(latent: dict[str, Any], move: View) -> dict[str, Any]:
+def _moved_image(image: Tensor, view: View, inverse: bool) -> Tensor:
+    see, carry = (view.back, view.carry_back) if inverse else (view, view.carry)
+    planes = image.movedim(-1, 1)
+    moved = see(planes[:, :3])
+    if planes.shape[1] > 3:  # alpha moves, but is not negated or blurred
+        moved = torch.cat([moved, carry(planes[:, 3:])], 1)
+    return moved.movedim(1, -1).contiguous()
+
+
+def _moved_latent(latent: dict[str, Any], view: View, inverse: bool) -> dict[str, Any]:
+    if not view.only_moves:
+        raise AnagramError(
+            f"The view {view.label} changes colours, which a latent does not hold. "
+            "Decode it, and connect the image."
+        )
+    carry = view.carry_back if inverse else view.carry
     grids = latent.keys() & {"samples", "noise_mask"}
-    moved = latent | {key: move(latent[key]).contiguous() for key in grids}
-    if RUN in latent:
-        moved[RUN] = latent[RUN].after(move)
+    moved = latent | {key: carry(latent[key]).contiguous() for key in grids}
+    height, width = latent["samples"].shape[-2:]
+    run = moved.pop(RUN, None)
+    if run and view.keeps_grid(width * CELL, height * CELL):
+        moved[RUN] = run.after(view.inverse if inverse else view)
     return moved
