@@ -84,7 +84,8 @@ def _spun(cutout: Image.Image, spin: np.ndarray) -> Image.Image:
     if abs(np.linalg.det(spin)) < 1e-3:  # a flipping card, seen edge on
         return Image.new("RGBA", (1, 1))
     rimmed = cutout.crop((-1, -1, cutout.width + 1, cutout.height + 1))
-    size = (abs(spin) @ rimmed.size).round()
+    growth = np.ceil((abs(spin) @ rimmed.size - rimmed.size) / 2)
+    size = rimmed.size + 2 * growth  # alike on both sides, or the centre would tremble
     back = np.linalg.inv(spin)
     looks = np.column_stack([back, (rimmed.size - back @ size) / 2]).ravel().tolist()
     return rimmed.transform(
