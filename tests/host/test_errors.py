@@ -13,7 +13,6 @@ from tests.host.graphs import (
     ksampler,
     maps,
     node,
-    optimizer,
     prompt,
     sampler,
     stock_prompt,
