@@ -94,6 +94,19 @@ def fingerprint(value, after):
     return hashlib.sha1(repr(described(value)).encode()).hexdigest()
 
 
+@node("RawMaps", "TEST_RESULT", latent="LATENT")
+def raw_maps(latent):
+    return anagram("nodes.host.capture").captured_maps(latent["samples"])
+
+
+@node("Spotted", "LATENT", channels="INT", value="FLOAT")
+def spotted(channels, value):
+    """A latent of 7 by 10 cells, with `value` in rows 2 and 3 of columns 6 and 7."""
+    samples = torch.full((1, channels, 7, 10), 0.1)
+    samples[..., 2:4, 6:8] = value
+    return {"samples": samples}
+
+
 def _live_tensors():
     """Those that only the collector of cycles would free count too."""
     return [each for each in gc.get_objects() if issubclass(type(each), torch.Tensor)]
@@ -181,4 +194,4 @@ def _slope_errors(loss, point, gradients, draw, step=3e-3):
             yield (measured - claimed).abs() / claimed.abs().maximum(gradient.norm())
 
 
-NODES = [Keep, imported, leftovers, fingerprint, gradients, cramped]
+NODES = [Keep, imported, leftovers, fingerprint, raw_maps, spotted, gradients, cramped]
