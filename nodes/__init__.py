@@ -10,6 +10,7 @@ from .host.validation import validated
 from .loader import PocketLoader
 from .optimizer import LossPlot, OptimizerNode
 from .preview import Preview
+from .printing import Print
 from .sampler import Sampler
 from .score import JudgeLoader, PickBest, Score, add_judges_folder
 from .text import TextEncode
@@ -39,5 +40,6 @@ class AnagramExtension(ComfyExtension):
             PickBest,
             Preview,
             Animate,
+            Print,
         ]
         return [validated(node) for node in nodes]

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from .. import __version__
 from ..errors import AnagramError
-from . import animate, evaluate, generate, score
+from . import animate, evaluate, generate, printing, score
 
 
 def run() -> None:
@@ -28,7 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (generate, animate, score, evaluate):
+    for command in (generate, animate, printing, score, evaluate):
         command.add_to(commands)
     parsed = parser.parse_args(arguments)
     try:

@@ -1,0 +1,38 @@
+"""`anagram print`."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from ..errors import AnagramError
+from ..files import write_new
+from ..options import options_of
+from ..printing.settings import PrintSettings
+from ..reveal import captions_for
+from .arguments import _kind, add_view
+from .saved import saved_anagram
+
+
+def add_to(commands: Any) -> None:
+    parser = commands.add_parser("print", help="make a PDF at true size, and an SVG of any cuts")
+    parser.set_defaults(run=run)
+    parser.add_argument("path", type=Path, help="a picture, or a folder that generate wrote")
+    add_view(parser)
+    parser.add_argument("--out", type=Path, help="a .pdf (default: print.pdf, beside the picture)")
+    for name, option in options_of(PrintSettings):
+        flag, about = f"--{name.replace('_', '-')}", f"{option.help} (default: {option.default})"
+        parser.add_argument(flag, default=option.default, help=about, **_kind(option))
+
+
+def run(parsed: argparse.Namespace) -> None:
+    settings = PrintSettings(parsed.paper, parsed.width_mm, parsed.lines)
+    picture, record, views = saved_anagram(parsed.path, parsed.view)
+    out = parsed.out or picture.with_name("print.pdf")
+    if out.suffix.lower() != ".pdf":
+        raise AnagramError(f"{out} is not the name of a PDF. End it in .pdf.")
+
+    from ..printing.sheets import printed
+    from ..results import read_pixels
+
+    captions = captions_for(views, (), record.get("prompts", ()))
+    print(*write_new(out, printed(read_pixels(picture), views, captions, settings)), sep="\n")

@@ -1,0 +1,16 @@
+"""What the Print node saves can be fetched from the editor."""
+
+
+def test_a_link_on_the_node_downloads_the_print(editor):
+    editor.clear()
+    image = editor.add_by_search("EmptyImage", 100, 200)
+    view = editor.add_by_search("Anagram Cylinder Mirror View", 100, 450)
+    printer = editor.add_by_search("Anagram Print", 600, 200)
+    editor.wire(image, 0, printer, "picture")
+    editor.wire(view, 0, printer, "view")
+    editor.set(printer, filename_prefix=f"tube-{editor.vue}")
+    (file,) = editor.run()[str(printer)]["files"]
+    with editor.page.expect_download() as download:
+        editor.page.get_by_role("link", name=file["filename"]).click()
+    saved = editor.host.base / "output" / file["filename"]
+    assert download.value.path().read_bytes() == saved.read_bytes()
