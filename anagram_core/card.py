@@ -41,13 +41,15 @@ class ModelCard:
                 fields |= json.loads((model / name).read_bytes())
         return ModelCard(**fields)
 
-    def settings(self, preset: str, **changes: Any) -> Settings:
-        name = self.preset if preset == AUTO else preset
-        settings = preset_named(name).changed(**self.tuned.get(name, {}) | changes)
+    def settings(self, preset: str | Settings, **changes: Any) -> Settings:
+        if isinstance(preset, str):
+            name = self.preset if preset == AUTO else preset
+            preset = preset_named(name).changed(**self.tuned.get(name, {}))
+        settings = preset.changed(**changes)
         idle = (changes.keys() & dict(options_of(Optimizer))) - {"iterations", "optimized_steps"}
         if idle and not settings.optimizer.iterations_at(0):
             raise AnagramError(
-                f"{min(idle)} would do nothing, as the preset {name} does not optimize here. "
+                f"{min(idle)} would do nothing, as this preset does not optimize here. "
                 "Set iterations too, or use the preset published or fast."
             )
         return settings

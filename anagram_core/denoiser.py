@@ -30,3 +30,6 @@ class Denoiser(Protocol):
         self, latents: Tensor, sigma: float, prompted: Tensor, null: Tensor | None, cfg: float
     ) -> Tensor:
         """Combine two noise predictions by classifier-free guidance. At cfg 1 there is no null."""
+
+    def spare_memory(self) -> bool:
+        """Take the leaner way to the same gradient from now on. False if it is taken already."""

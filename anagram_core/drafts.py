@@ -4,25 +4,27 @@ A few-step model draws a whole subject in one pass. So n drafts for each of two 
 and offer n * n pairings, of which the closest is half an anagram already.
 """
 
-from dataclasses import replace
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from .guidance import Guidance
+from .routes import Route, polarity
 
 _CELLS_A_PASS = 4 * 64 * 64  # for each view
 
 
-def matched_starts(guidance: Guidance, starts: Tensor) -> Tensor:
-    """From (drafts, batch, ...) noisy latents, choose one for each view: (views, batch, ...)."""
-    unguided = replace(guidance, cfg=1.0)
-    at_once = max(1, _CELLS_A_PASS // starts[0, :, 0].numel())
-    parts = [part.flatten(0, 1) for part in starts.split(at_once)]
-    drafts = torch.cat([z - guidance.sigma * unguided.estimate(z).noise for z in parts], dim=1)
-    chosen = closest_drafts(drafts.unflatten(1, starts.shape[:2]))
-    return starts[chosen, torch.arange(starts.shape[1], device=starts.device)]
+def matched_starts(guidance: Guidance, route: Route, starts: Tensor) -> Tensor:
+    """From (views, drafts, batch, ...) noisy latents, choose a draft for each view."""
+    if starts.shape[1] == 1:
+        return starts[:, 0]
+    at_once = max(1, _CELLS_A_PASS // starts[0, 0, :, 0].numel())
+    parts = [part.flatten(1, 2) for part in starts.split(at_once, dim=1)]
+    cleans = torch.cat([z - guidance.sigma * guidance.estimate(z).noise for z in parts], dim=1)
+    layouts = zip(route.views, route.gather(route.held(cleans)), strict=True)
+    drafts = torch.stack([polarity(view) * layout for view, layout in layouts])
+    chosen = closest_drafts(drafts.unflatten(1, starts.shape[1:3]))
+    return starts.take_along_dim(chosen[:, None, :, None, None, None], dim=1)[:, 0]
 
 
 def closest_drafts(drafts: Tensor) -> Tensor:

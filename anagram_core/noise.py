@@ -25,6 +25,9 @@ def seeded_noise(seeds: Sequence[int], shape: Sequence[int], device: torch.devic
 def trailing_sigmas(training_sigmas: Tensor, settings: Settings) -> list[float]:
     """Evenly spaced timesteps from the noisiest, then 0. Four are 999, 749, 499, 249."""
     count, steps = len(training_sigmas), settings.steps
-    timesteps = [round(count - step * count / steps) - 1 for step in range(steps)]
-    timesteps = [t for t in timesteps if t >= settings.last_timestep]
-    return [*training_sigmas[timesteps].tolist(), 0.0]
+    first, last = settings.first_timestep + 1, settings.last_timestep + 1
+    # In thousandths of the table, as LCM's has only 50 levels.
+    levels = [round(first - step * first / steps) for step in range(steps)]
+    levels = [level for level in levels if level >= last] or levels[:1]
+    entries = [max(round(level * settings.denoise * count / 1000) - 1, 0) for level in levels]
+    return [*training_sigmas[list(dict.fromkeys(entries))].tolist(), 0.0]

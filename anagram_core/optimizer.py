@@ -7,9 +7,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from .errors import is_out_of_memory
 from .guidance import Estimate, Guidance
 from .losses import semantic_loss, structure_loss
-from .settings import Optimizer
+from .routes import Route
 from .text import cycled
 
 _RETREAT = 0.25  # how much shorter the step after a failed one is
@@ -21,7 +22,7 @@ _PEAK_GRADIENT = 16  # far from both ends of fp16's range
 class Point(NamedTuple):
     """A place that the optimizer has tried. The second axis of each is the batch."""
 
-    latent: Tensor  # (1, batch, channels, height, width)
+    latent: Tensor  # how far the picture's latent has moved: (1, batch, channels, height, width)
     null: Tensor
     noise: Tensor
     maps: Tensor
@@ -31,21 +32,19 @@ class Point(NamedTuple):
 
 
 class Optimized(NamedTuple):
-    latent: Tensor
+    seen: Tensor
     estimate: Estimate
     losses: Tensor  # (iterations, 2, batch): structure and semantic
     diverged: Tensor  # (batch,)
 
 
-def optimize(
-    guidance: Guidance, latent: Tensor, settings: Optimizer, tick: Callable[[], None]
-) -> Optimized:
-    """Descend from `latent` and a fresh null. Each picture of the batch descends on its own."""
-    objective = Objective(guidance, settings)
-    start = latent[None]
-    latent, null = start, cycled(guidance.prompts.null.embedding, len(latent))
+def optimize(guidance: Guidance, route: Route, seen: Tensor, tick: Callable[[], None]) -> Optimized:
+    """Descend from the views' latents and a fresh null. Each picture descends on its own."""
+    objective, settings = Objective(guidance, route, seen), route.settings.optimizer
+    latent = torch.zeros_like(seen[:1])
+    null = cycled(guidance.prompts.null.embedding, seen.shape[1])
     reach = _MAX_MOVE * (guidance.sigma**2 + 1) ** 0.5
-    stride = start.new_ones(start.shape[1])
+    stride = seen.new_ones(seen.shape[1])
     diverged = torch.zeros_like(stride, dtype=torch.bool)
     history: list[Tensor] = []
     point = None
@@ -69,7 +68,7 @@ def optimize(
         latent_step, null_step = objective.steps(point)
         latent = point.latent - _times(stride, latent_step)
         null = point.null - _times(stride, null_step)
-        near = (_root_mean_square(latent - start) <= reach) & _root_mean_square(null).isfinite()
+        near = (_root_mean_square(latent) <= reach) & _root_mean_square(null).isfinite()
         latent, null = _choose(near, latent, point.latent), _choose(near, null, point.null)
         stride = torch.where(near, stride, stride * _RETREAT)
         diverged |= ~near
@@ -78,20 +77,27 @@ def optimize(
     assert point is not None
     diverged |= history[-1][0] > _MAX_RISE * history[0][0]
     # With fixed steps, as published, the last estimate serves for a latent moved once more.
-    return Optimized(latent[0], Estimate(point.noise, point.maps), torch.stack(history), diverged)
+    estimate = Estimate(point.noise, point.maps)
+    return Optimized(seen + route.spread(latent[0]), estimate, torch.stack(history), diverged)
 
 
 class Objective:
     """The losses at one noise level, and their gradients."""
 
-    def __init__(self, guidance: Guidance, settings: Optimizer) -> None:
-        self.guidance, self.settings = guidance, settings
+    def __init__(self, guidance: Guidance, route: Route, seen: Tensor) -> None:
+        self.guidance, self.route, self.seen = guidance, route, seen
+        self.settings = route.settings.optimizer
 
     def evaluate(self, latent: Tensor, null: Tensor, differentiate: bool = True) -> Point:
+        variables = [x.detach().requires_grad_(differentiate) for x in (latent, null)]
         with torch.set_grad_enabled(differentiate):
-            return self._evaluate(
-                *(x.detach().requires_grad_(differentiate) for x in (latent, null))
-            )
+            try:
+                return self._evaluate(*variables)
+            except RuntimeError as error:
+                if not (is_out_of_memory(error) and self.guidance.denoiser.spare_memory()):
+                    raise
+            # Only out here is the failed pass's memory free again.
+            return self._evaluate(*variables)
 
     def steps(self, point: Point) -> tuple[Tensor, Tensor]:
         """How far to move the latent and the null from `point`."""
@@ -106,18 +112,20 @@ class Objective:
     def _evaluate(self, latent: Tensor, null: Tensor) -> Point:
         guidance, settings = self.guidance, self.settings
         null_text = replace(guidance.prompts.null, embedding=null)
+        seen = self.seen + self.route.spread(latent[0])
         if settings.routing == "joint":
-            noise, maps = guidance.estimate(latent[0], null_text)
+            noise, maps = guidance.estimate(seen, null_text)
         else:
             # Two graphs that share nothing, so that each loss runs back through half of the rows.
-            still = latent[0].detach()
-            (prompted,) = guidance.predict(latent[0], guidance.prompts.text)
+            still = seen.detach()
+            (prompted,) = guidance.predict(seen, guidance.prompts.text)
             nulls = guidance.predict(still, null_text) if guidance.cfg != 1 else []
             prompted = prompted._replace(noise=prompted.noise.detach())
             noise, maps = guidance.combine(still, prompted, *nulls)
 
         layers = guidance.denoiser.attention_layers if settings.sum_layers else 1
-        structure = structure_loss(noise, guidance.sigma, settings.percentile, settings.low_pass)
+        cleans = self.seen - guidance.sigma * noise  # but for the move, which all views share
+        structure = structure_loss(cleans, self.route, settings.percentile, settings.low_pass)
         semantic = semantic_loss(maps * layers)
         weighted = settings.structure_weight * structure, settings.semantic_weight * semantic
         total = weighted[0] + weighted[1]

@@ -7,14 +7,17 @@ import torch
 from torch import Tensor
 
 from .backends.model import Model
-from .decode import decode, finished
+from .finishing import finished
+from .fitting import fitted
 from .judge import Judge
 from .noise import seeded_noise, trailing_sigmas
 from .results import to_bytes
-from .sampler import sample
+from .routes import OwnPicture, route_for
+from .sampler import Origin, sample
 from .scores import Scores, side_by_side
 from .settings import Settings
 from .text import Prompts, Text
+from .upscaling import refining
 from .views import View
 
 _PIXELS_A_BATCH = 512 * 512
@@ -29,7 +32,11 @@ class Brief:
     texts: Sequence[Text]
     settings: Settings
     size: tuple[int, int] | None = None
-    negative: str | None = None
+    negatives: Sequence[str] = ()  # these three are for each view, or empty
+    weights: Sequence[float] = ()
+    pictures: Sequence[OwnPicture | None] = ()
+    start: Tensor | None = None  # (1, 3, any height, any width) in [0, 1]
+    mask: Tensor | None = None  # likewise, with one channel
 
 
 @dataclass(frozen=True)
@@ -74,29 +81,50 @@ def paint(
     ]
 
 
+def upscaled(
+    model: Model, brief: Brief, painting: Painting, size: tuple[int, int], denoise: float
+) -> Painting:
+    settings, start = refining(brief.settings, denoise), painting.pixels[None] / 255
+    larger = replace(brief, settings=settings, size=size, start=start)
+    (refined,) = _paint_batch(model, larger, [painting.seed], lambda share_done: None)
+    return replace(painting, pixels=refined.pixels)
+
+
 def _paint_batch(
     model: Model, brief: Brief, seeds: list[int], progress: Callable[[float], None]
 ) -> list[Painting]:
-    settings, negative = brief.settings, brief.negative
-    if negative is None and settings.null == "empty_prompt":
-        negative = ""
-    null = None if negative is None else model.embed(negative)
-    prompts = Prompts.assemble(brief.views, brief.texts, null, settings).to(model.device)
-    width, height = model.size(brief.size)
-    shape = model.latent_channels, height // model.scale, width // model.scale
+    settings, size = brief.settings.suited_to(brief.views), model.size(brief.size)
+    route = route_for(brief.views, brief.weights, size, model.codec, settings, brief.pictures)
+    cells = size[0] // model.scale, size[1] // model.scale
+    start, mask = (
+        None if given is None else fitted(given, size).to(model.device)
+        for given in (brief.start, brief.mask)
+    )
+    origin = None
+    if start is not None:
+        seen = route.encoded(start).expand(-1, len(seeds), -1, -1, -1)
+        origin = Origin(seen, None if mask is None else fitted(mask, cells))
     samples = sample(
         model.denoiser,
-        prompts,
+        Prompts.assemble(brief.texts, _negatives(model, brief), settings).to(model.device),
+        route,
         trailing_sigmas(model.denoiser.training_sigmas, settings),
-        seeded_noise(seeds, shape, model.device),
-        settings,
+        seeded_noise(seeds, (model.latent_channels, cells[1], cells[0]), model.device),
+        origin,
         lambda done, total, _: progress(done / total),
     )
-    pictures = decode(model.decode, samples.latents[-1], prompts.views)
-    pixels = to_bytes(finished(pictures, settings.contrast, settings.brightness))
-    measures = side_by_side(samples.maps[-1]), samples.structure_left, samples.diverged
-    by_picture = zip(pixels, seeds, *(measure.tolist() for measure in measures), strict=True)
-    return [Painting(*parts) for parts in by_picture]
+    pictures = finished(route.picture(*samples.last), settings.contrast, settings.brightness)
+    if start is not None and mask is not None:  # what is kept is spared even the VAE
+        pictures = start.lerp(pictures, mask)
+    apart = side_by_side(route.gather(samples.maps[-1]))
+    measures = (measure.tolist() for measure in (apart, samples.structure_left, samples.diverged))
+    return [Painting(*parts) for parts in zip(to_bytes(pictures), seeds, *measures, strict=True)]
+
+
+def _negatives(model: Model, brief: Brief) -> list[Text | None]:
+    wordings = brief.negatives or [""] * len(brief.views)
+    from_empty = brief.settings.null == "empty_prompt"
+    return [model.embed(wording) if wording or from_empty else None for wording in wordings]
 
 
 def _pick(

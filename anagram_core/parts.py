@@ -6,37 +6,49 @@ from itertools import count
 import torch
 from torch import Tensor
 
+from .errors import is_out_of_memory
 from .noise import Noise
-from .sampler import Progress, Samples
+from .sampler import Origin, Progress, Samples
 
 
 def in_parts(
-    run: Callable[[Noise, Progress | None], Samples],
+    run: Callable[[Noise, Origin | None, Progress | None], Samples],
     noise: Noise,
+    origin: Origin | None,
     progress: Progress | None,
     batch: int,
     at_once: int,
+    fewest: int = 1,
 ) -> Samples:
-    firsts = range(0, batch, at_once)
+    """If memory runs out, parts are halved, down to `fewest` pictures."""
     drawn: list[Tensor] = []  # for the whole batch, as the first part asks for them
 
-    def run_part(part: int, first: int) -> Samples:
+    def run_part(part: slice) -> Samples:
         draws = count()
 
         def own_noise(wanted: int) -> Tensor:
             if (draw := next(draws)) == len(drawn):
                 drawn.append(noise(wanted))
-            return drawn[draw][:, first : first + at_once]
+            return drawn[draw][:, part]
 
         def report(done: int, total: int, clean: Tensor | None) -> None:
             if progress:
-                progress(part * total + done, len(firsts) * total, clean)
+                progress(part.start * total + (part.stop - part.start) * done, batch * total, clean)
 
-        return run(own_noise, report)
+        return run(own_noise, origin.part(part) if origin else None, report)
 
-    parts = [run_part(*numbers) for numbers in enumerate(firsts)]
+    parts, first = [], 0
+    while first < batch:
+        at_once = min(at_once, batch - first)
+        try:
+            parts.append(run_part(slice(first, first + at_once)))
+            first += at_once
+        except RuntimeError as error:
+            if at_once // 2 < fewest or not is_out_of_memory(error):
+                raise
+            at_once //= 2
     return Samples(
-        torch.cat([part.latents for part in parts], dim=1),
+        torch.cat([part.latents for part in parts], dim=2),
         torch.cat([part.maps for part in parts], dim=2),
         {step: torch.cat([part.losses[step] for part in parts], dim=2) for step in parts[0].losses},
         torch.cat([part.diverged for part in parts]),

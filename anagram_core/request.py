@@ -1,15 +1,20 @@
 """What a user asks for, checked before any model is loaded."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from .card import ModelCard, check_judge
 from .errors import AnagramError
 from .keywords import check_prompt
-from .settings import BEST_OF, COUNT, SEED, SIDE, Settings
-from .views import VIEWS, View, check_count, check_fit, check_views
+from .picture_files import opened
+from .settings import BEST_OF, COUNT, SEED, STRENGTH, WEIGHT, Settings
+from .sizes import check_size, upscaled_size
+from .upscaling import DENOISE, SCALE
+from .views import VIEWS, View, check_count, check_views
 
+_USUAL_DENOISE = 0.6
 _QUARTER_TURNS = ["rotate_90", "rotate_180", "rotate_270"]
 
 
@@ -30,52 +35,86 @@ def views_for(prompts: int, views: str | View | Sequence[str | View] = ()) -> tu
     return parsed
 
 
-def check_size(size: tuple[int, int] | None, views: Sequence[View]) -> None:
-    if size is None:
-        return
-    for name, side in zip(("width", "height"), size, strict=True):
-        SIDE.check(name, side)
-        if side % 8:
-            raise AnagramError(f"The {name} must be a multiple of 8, not {side}.")
-    check_fit(views, *size)
-
-
 @dataclass(frozen=True)
 class Request:
     prompts: tuple[str, ...]
     views: tuple[View, ...]
     keywords: tuple[str, ...] = ()  # for each prompt, separated by commas
-    negative: str | None = None
+    negatives: tuple[str, ...] = ()  # one for all the prompts, or one for each
+    weights: tuple[float, ...] = ()
     size: tuple[int, int] | None = None  # width and height; by default, the model's own
     seed: int = 0
     count: int = 1
     best_of: int = 1
+    picture: Path | None = None  # the user's own, which one view is held to
+    picture_view: int = 1
+    strength: float = STRENGTH.default
+    start: Path | None = None
+    mask: Path | None = None
+    upscale: float = 1.0
+    upscale_denoise: float = DENOISE.default
 
     def __post_init__(self) -> None:
-        if self.keywords and len(self.keywords) != len(self.prompts):
-            raise AnagramError(
-                f"There are {len(self.prompts)} prompts and {len(self.keywords)} sets of keywords. "
-                "Give one set for each prompt; an empty one means every word."
-            )
+        self._check_counts()
         for prompt, keywords in self.prompts_with_keywords:
             check_prompt(prompt, keywords)
-        SEED.check("seed", self.seed)
-        COUNT.check("count", self.count)
-        BEST_OF.check("best_of", self.best_of)
-        check_size(self.size, self.views)
+        for negative in filter(str.strip, self.negatives):
+            check_prompt(negative)
+        for weight in self.weights:
+            WEIGHT.check("weight", weight)
+        one_of_the_views = replace(COUNT, high=len(self.views))
+        limits = {"seed": SEED, "count": COUNT, "best_of": BEST_OF, "strength": STRENGTH}
+        limits |= {"upscale": SCALE, "upscale_denoise": DENOISE, "picture_view": one_of_the_views}
+        for name, limit in limits.items():
+            limit.check(name, getattr(self, name))
+        if self.size:
+            self.final_size(self.size)
+        if self.mask and not self.start:
+            raise AnagramError("A mask says where a starting picture is painted anew. Give start.")
+        for path in filter(None, (self.picture, self.start, self.mask)):
+            with opened(path):
+                pass
+
+    def _check_counts(self) -> None:
+        negatives = self.negatives if len(self.negatives) > 1 else ()
+        for given, what, cure in (
+            (
+                self.keywords,
+                "sets of keywords",
+                "one set for each prompt; an empty one means every word",
+            ),
+            (self.weights, "weights", "one for each prompt"),
+            (negatives, "negative prompts", "one for all, or one for each prompt"),
+        ):
+            if given and len(given) != len(self.prompts):
+                raise AnagramError(
+                    f"There are {len(self.prompts)} prompts and {len(given)} {what}. Give {cure}."
+                )
+
+    def final_size(self, size: tuple[int, int]) -> tuple[int, int]:
+        """The size after upscaling a picture of this one. Both must suit the views."""
+        check_size(size, self.views)
+        return upscaled_size(size, self.upscale, self.views)
 
     def settings_on(
-        self, card: ModelCard, judge: str | None, preset: str, changes: dict[str, Any]
+        self, card: ModelCard, judge: str | None, preset: str | Settings, changes: dict[str, Any]
     ) -> Settings:
         """The settings for a model, once it and the judge are known to suit the request."""
-        for prompt in self.prompts:
-            card.check_subject(prompt)
+        for number, prompt in enumerate(self.prompts, 1):
+            if not (self.picture and number == self.picture_view):
+                card.check_subject(prompt)
         if judge or self.picks:
             check_judge(judge or card.judge, self.prompts)
-        settings = card.settings(preset, **changes)
-        if self.negative:
+        base = card.settings(preset)
+        if self.start:
+            usual = _USUAL_DENOISE if base.denoise == 1 and not self.mask else base.denoise
+            base = base.unfinished.changed(denoise=usual)
+        settings = card.settings(base, **changes)
+        if settings.denoise < 1 and not self.start:
+            raise AnagramError("denoise below 1 keeps a part of a starting picture. Give start.")
+        if any(self.negatives):
             settings.check_negative()
-        return settings
+        return settings.suited_to(self.views, settings.optimizer != base.optimizer)
 
     @property
     def picks(self) -> bool:

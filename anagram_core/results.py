@@ -14,7 +14,6 @@ from .files import reserved_folder, whole, write_json
 from .lettering import font
 from .picture_files import read_image
 from .records import PICTURE, RECORD, Record, as_png_text, views_of
-from .records import RECORD_FORMAT as RECORD_FORMAT
 
 _GAP, _CAPTION = 8, 20
 _SHEET_COLUMNS = 8  # views side by side

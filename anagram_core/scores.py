@@ -12,13 +12,15 @@ class Scores:
     a_min: float  # the worst view's similarity to its prompt
     a_avg: float
     concealment: float  # 1 if each view shows only its own prompt; 1/views by chance
+    by_view: tuple[float, ...]
 
     @staticmethod
     def of(similarity: Tensor) -> "Scores":
         """From the cosine similarity of each view's picture (rows) to each prompt (columns)."""
         own = similarity.diagonal()
         shares = [(similarity / TEMPERATURE).softmax(axis).diagonal().mean() for axis in (0, 1)]
-        return Scores(float(own.min()), float(own.mean()), float(shares[0] + shares[1]) / 2)
+        concealment = float(shares[0] + shares[1]) / 2
+        return Scores(float(own.min()), float(own.mean()), concealment, tuple(own.tolist()))
 
     def __str__(self) -> str:
         return f"A_min {self.a_min:.3f}, A_avg {self.a_avg:.3f}, concealment {self.concealment:.3f}"

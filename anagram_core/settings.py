@@ -1,16 +1,20 @@
 """What can be set, its limits, and the presets. The defaults are the published recipe's."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from .errors import AnagramError
 from .options import Checked, Option, option, options_of
+from .views import View
 
 SEED = Option(0, "Picture n of a batch is made from seed + n, counting from 0.", 0, 2**64 - 1)
 COUNT = Option(1, "How many pictures to make.", 1, 4096)
 BEST_OF = Option(
     1, "Make this many for each picture, from seed * N on, and keep a judge's pick.", 1, 1024
 )
+WEIGHT = Option(1.0, "A view's say in the picture, against the other views'.", 0.01, 100)
+STRENGTH = Option(0.8, "How closely a view follows your picture. At 1 its prompt is idle.", 0, 1)
 SIDE = Option(512, "In pixels, a multiple of 8.", 32, 4096)
 
 
@@ -79,7 +83,40 @@ class Settings(Checked):
     )
     contrast: float = option(1.5, "Contrast of the finished picture. 1 leaves it.", 0.1, 4)
     brightness: float = option(-0.1, "Added to the finished picture, where white is 1.", -1, 1)
+    denoise: float = option(1.0, "How much of the starting picture is painted anew.", 0.01, 1)
+    first_timestep: int = option(999, "Some one-step models start lower than 999.", 0, 999)
+    stepping: str = option(
+        "ancestral",
+        "How much noise is new at each step: some (Turbo), none (Lightning, Hyper), "
+        "or all (LCM, DMD2).",
+        choices=("ancestral", "euler", "renoise"),
+    )
+    route: str = option(
+        "auto",
+        "pixels: let even flips and turns meet through the VAE, which avoids a turned latent's "
+        "weave. auto does so only for views that need it.",
+        choices=("auto", "pixels"),
+    )
+    detail: float = option(
+        0.4, "Through pixels: how far a line that only one view has is kept, not halved.", 0, 1
+    )
     optimizer: Optimizer = Optimizer()
+
+    @property
+    def unfinished(self) -> "Settings":
+        """For work on a picture that has its contrast already."""
+        return replace(self, contrast=1.0, brightness=0.0)
+
+    def suited_to(self, views: Sequence[View], optimizer_asked_for: bool = False) -> "Settings":
+        """The optimizer aligns layouts, so it rests unless two views should have the same one."""
+        if sum(view.only_moves for view in views) > 1:
+            return self
+        if optimizer_asked_for and self.optimizer.iterations_at(0):
+            raise AnagramError(
+                "The optimizer aligns the layouts of two views that only move the picture, which "
+                "a negative or a hybrid does not. Leave the optimizer and its settings out."
+            )
+        return self.changed(iterations=0)
 
     def check_negative(self) -> None:
         if self.cfg == 1 or not self.guided_steps:
@@ -100,7 +137,13 @@ class Settings(Checked):
 
 
 _AVERAGE = Settings().changed(
-    fusion="mean", scaled_start=True, pooled=True, contrast=1.0, brightness=0.0, iterations=0
+    fusion="mean",
+    scaled_start=True,
+    pooled=True,
+    contrast=1.0,
+    brightness=0.0,
+    iterations=0,
+    backtrack=True,
 )
 PRESETS = {
     "published": Settings(),

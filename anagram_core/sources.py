@@ -32,6 +32,15 @@ def locate(name: str) -> Path | None:
     )
 
 
+def is_at_hand(name: str) -> bool:
+    """Whether loading the model would start no download."""
+    from huggingface_hub import try_to_load_from_cache
+
+    if name == "pocket" or Path(name).exists():
+        return True
+    return bool(_HUB_NAME.fullmatch(name) and try_to_load_from_cache(name, "model_index.json"))
+
+
 def fingerprint(name: str | None) -> list[str]:
     """Tells one local model's weights and configuration from another's. A hub name has none."""
     path = Path(POCKET if name == "pocket" else name or "").expanduser()

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from .settings import Settings
-from .views import View, check_views
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,33 +62,29 @@ def cycled(tensor: Tensor, size: int, axis: int = 1) -> Tensor:
 
 @dataclass(frozen=True)
 class Prompts:
-    """An anagram's brief: each view, what it should show, and what guidance steers away from."""
+    """What each view should show, and what guidance steers it away from."""
 
-    views: tuple[View, ...]
     text: Text
     null: Text
 
     @staticmethod
     def assemble(
-        views: Sequence[View], texts: Sequence[Text], negative: Text | None, settings: Settings
+        texts: Sequence[Text], negatives: Sequence[Text | None], settings: Settings
     ) -> "Prompts":
-        check_views(views)
         text = Text.join(texts)
-        if negative is None:
-            # Equal tokens get equal gradients, so a null of zeros stays one vector for ever.
-            pooled = None if text.pooled is None else text.pooled[:, :1]
-            null = Text(text.embedding[:, :1, :1], pooled).map(torch.zeros_like)
-        else:
-            null = replace(Text.join([negative] * len(views)), keywords=None)
+        # Equal tokens get equal gradients, so a null of zeros stays one vector for ever.
+        pooled = None if text.pooled is None else text.pooled[:1, :1]
+        zeros = Text(text.embedding[:1, :1, :1], pooled).map(torch.zeros_like)
+        null = replace(Text.join([negative or zeros for negative in negatives]), keywords=None)
         if not settings.pooled:
             text, null = _without_pooled(text), _without_pooled(null)
-        return Prompts(tuple(views), text, null)
+        return Prompts(text, null)
 
     def to(self, device: torch.device) -> "Prompts":
         def move(tensor: Tensor) -> Tensor:
             return tensor.to(device, torch.float32, copy=True)
 
-        return Prompts(self.views, self.text.map(move), self.null.map(move))
+        return Prompts(self.text.map(move), self.null.map(move))
 
 
 def _without_pooled(text: Text) -> Text:

@@ -30,5 +30,7 @@ def replay(folder: str, unet: dict[str, Any], case: dict[str, Any]) -> None:
     settings = PRESETS["published"].changed(**case_changes(case))
     guider = AnagramGuider(model, case_conditionings(case, inputs["prompts"]), None, settings)
     noise = case_noise(inputs, model.load_device)
-    _, samples = guider.generate(torch.zeros_like(inputs["latent"]), noise, seed=0)
-    save_file({"latent": samples.latents.cpu().contiguous()}, Path(folder, "result.safetensors"))
+    *_, samples = guider.generate(torch.zeros_like(inputs["latent"]), noise, seed=0)
+    save_file(
+        {"latent": samples.latents[:, 0].cpu().contiguous()}, Path(folder, "result.safetensors")
+    )

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from anagram_core.backends.unet import UNetDenoiser, sigmas_of
 from anagram_core.noise import trailing_sigmas
+from anagram_core.routes import route_for
 from anagram_core.sampler import Samples, sample
 from anagram_core.settings import PRESETS, Settings
 from anagram_core.text import Prompts, Text
@@ -36,15 +37,17 @@ def sample_case(
         Text(embedding, torch.ones(1280), flags).map(lambda tensor: tensor[None, None])
         for embedding, flags in zip(inputs["prompts"].cpu(), keywords, strict=True)
     ]
-    prompts = Prompts.assemble([View(), View.parse(case["view"])], texts, None, settings)
+    prompts = Prompts.assemble(texts, [None, None], settings).to(denoiser.device)
+    route = route_for([View(), View.parse(case["view"])], (), (512, 512), None, settings)
     sigmas = trailing_sigmas(denoiser.training_sigmas, settings)
     noise = case_noise(inputs, denoiser.device)
-    return sample(denoiser, prompts.to(denoiser.device), sigmas, noise, settings)
+    return sample(denoiser, prompts, route, sigmas, noise)
 
 
 def replay(case: dict[str, Any]) -> Tensor:
     denoiser = UNetDenoiser(small_unet(), sigmas_of(SDXL_SCHEDULE))
-    return sample_case(denoiser, case, case_inputs(case["name"]), PRESETS["published"]).latents
+    samples = sample_case(denoiser, case, case_inputs(case["name"]), PRESETS["published"])
+    return samples.latents[:, 0]
 
 
 def replay_in_host(case: dict[str, Any], host: Host) -> Tensor:

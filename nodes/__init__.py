@@ -11,9 +11,11 @@ from .loader import PocketLoader
 from .optimizer import LossPlot, OptimizerNode
 from .preview import Preview
 from .printing import Print
+from .prompting import SetNegative, SetPicture, SetWeight
 from .sampler import Sampler
 from .score import JudgeLoader, PickBest, Score, add_judges_folder
 from .text import TextEncode
+from .upscale import Upscale
 from .view_kinds import KIND_NODES, ViewNode
 from .views import ApplyView, SetView
 
@@ -28,12 +30,16 @@ class AnagramExtension(ComfyExtension):
             ViewNode,
             *KIND_NODES,
             SetView,
+            SetWeight,
+            SetNegative,
+            SetPicture,
             ApplyView,
             AttentionCapture,
             AttentionMaps,
             OptimizerNode,
             LossPlot,
             Sampler,
+            Upscale,
             Decode,
             JudgeLoader,
             Score,

@@ -7,10 +7,10 @@ import torch
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..anagram_core.decode import decode, finished
-from ..anagram_core.errors import AnagramError
 from ..anagram_core.views import View
-from .sockets import CATEGORY, run_of
+from .host.codec import HostCodec
+from .runs import run_of
+from .sockets import CATEGORY
 
 
 class Decode(io.ComfyNode):
@@ -33,15 +33,8 @@ class Decode(io.ComfyNode):
 
     @classmethod
     def execute(cls, latent: dict[str, Any], vae: Any, finish: bool) -> io.NodeOutput:
-        run, channels = run_of(latent), latent["samples"].shape[1]
-        if vae.latent_channels != channels:
-            raise AnagramError(
-                f"The latent has {channels} channels, but this VAE reads {vae.latent_channels}. "
-                "Connect the VAE that came with the model."
-            )
-        pictures = decode(lambda z: vae.decode(z).movedim(-1, 1), latent["samples"], run.views)
-        if finish:
-            pictures = finished(pictures, run.settings.contrast, run.settings.brightness)
+        run = run_of(latent)
+        pictures = run.pictures(latent["samples"], HostCodec(vae), finish)
         return io.NodeOutput(*with_views(pictures, run.views))
 
 

@@ -10,7 +10,8 @@ from ..anagram_core.errors import AnagramError
 from ..anagram_core.results import to_bytes
 from ..anagram_core.reveal import captions_for
 from ..anagram_core.views import View
-from .sockets import ViewSocket, run_of
+from .runs import run_of
+from .sockets import ViewSocket
 
 
 def picture_input() -> Any:

@@ -9,7 +9,8 @@ from comfy_api.latest import io
 from ..anagram_core.options import options_of
 from ..anagram_core.plots import loss_plot
 from ..anagram_core.settings import Optimizer
-from .sockets import CATEGORY, OptimizerSocket, advanced, run_of, widget
+from .runs import run_of
+from .sockets import CATEGORY, OptimizerSocket, advanced, widget
 
 _OFTEN_SET = ("iterations", "optimized_steps", "null_rate", "latent_rate", "percentile")
 

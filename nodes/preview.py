@@ -16,8 +16,9 @@ from ..anagram_core.plots import stretched
 from ..anagram_core.show import Exhibit, show_of
 from ..anagram_core.views import View
 from .looking import picture_input, pixels_of, view_inputs, views_and_captions, words_input
+from .runs import run_of
 from .score import Scored, ScoresSocket
-from .sockets import CATEGORY, run_of
+from .sockets import CATEGORY
 
 
 class Preview(io.ComfyNode):

@@ -17,25 +17,22 @@ from ..anagram_core.errors import AnagramError
 from ..anagram_core.noise import seeded_noise
 from ..anagram_core.options import options_of
 from ..anagram_core.sampler import Progress
-from ..anagram_core.scores import side_by_side
-from ..anagram_core.settings import PRESETS, SEED, Optimizer, Settings
+from ..anagram_core.settings import COUNT, PRESETS, SEED, Optimizer, Settings
 from ..anagram_core.views import MAX_VIEWS
-from .host.conditioning import main_entry
+from .host.conditioning import view_of
 from .host.guider import AnagramGuider
-from .sockets import (
-    CATEGORY,
-    RUN,
-    WORDING,
-    Conditioning,
-    OptimizerSocket,
-    Run,
-    advanced,
-    card_of,
-    widget,
-)
+from .runs import RUN
+from .sockets import CATEGORY, Conditioning, OptimizerSocket, advanced, card_of, widget
 
 # The settings that have a widget, and the value with which each leaves the preset's alone.
 _UNSET = {"steps": 0, "cfg": 0, "drafts": 0, "independence": -1}
+# The same in every preset.
+_LATER: dict[str, dict[str, Any]] = {
+    "denoise": {"step": 0.01},
+    "route": {},
+    "stepping": {},
+    "first_timestep": {},
+}
 
 
 class Sampler(io.ComfyNode):
@@ -61,7 +58,11 @@ class Sampler(io.ComfyNode):
                 io.Model.Input("model", tooltip="SDXL-Turbo or the pocket model, LoRAs and all."),
                 prompt(1),
                 prompt(2),
-                io.Latent.Input("latent", tooltip="An empty latent: gives the size and the batch."),
+                io.Latent.Input(
+                    "latent",
+                    tooltip="Gives the size and the batch. With denoise below 1, or a noise mask, "
+                    "it is the picture to start from.",
+                ),
                 widget("seed", SEED, control_after_generate=True),
                 io.Combo.Input(
                     "preset",
@@ -78,6 +79,16 @@ class Sampler(io.ComfyNode):
                 io.Conditioning.Input(
                     "negative", optional=True, tooltip="What no view should show. Needs cfg over 1."
                 ),
+                io.Vae.Input(
+                    "vae",
+                    optional=True,
+                    tooltip="For your own picture, and views other than flips and turns. "
+                    "A tiny VAE such as taesdxl will do.",
+                ),
+                *(
+                    advanced(widget(name, limits[name], optional=True, **extras))
+                    for name, extras in _LATER.items()
+                ),
             ],
             outputs=[io.Latent.Output()],
             hidden=[io.Hidden.unique_id],
@@ -92,30 +103,46 @@ class Sampler(io.ComfyNode):
         preset: str,
         optimizer: Optimizer | None = None,
         negative: Conditioning | None = None,
+        vae: Any = None,
         **inputs: Any,
     ) -> io.NodeOutput:
-        if "noise_mask" in latent:
-            raise AnagramError("The Anagram Sampler makes whole pictures. Remove the noise mask.")
-        settings = card_of(model).settings(preset)
         changes = {name: inputs[name] for name, unset in _UNSET.items() if inputs[name] != unset}
-        settings = replace(settings, optimizer=optimizer or settings.optimizer, **changes)
-        if negative is not None:
-            settings.check_negative()
+        changes |= {name: inputs[name] for name in _LATER if name in inputs}
+        settings = card_of(model).settings(preset, **changes)
+        if settings.denoise < 1 or "noise_mask" in latent:
+            settings = settings.unfinished
         prompts = (inputs.get(f"prompt_{view + 1}") for view in range(MAX_VIEWS))
         connected = [prompt for prompt in prompts if prompt is not None]
-        guider = AnagramGuider(model, connected, negative, settings)
-        empty = comfy.sample.fix_empty_latent_channels(model, latent["samples"] * 0)
-        seeds = [seed + index for index in latent.get("batch_index", range(len(empty)))]
-        noise = seeded_noise(seeds, empty.shape[1:], model.load_device)
-        result, samples = guider.generate(empty, noise, seed, _progress(model))
-        for warning in samples.warnings:
-            logging.warning("Anagram: %s", warning)
-            PromptServer.instance.send_progress_text(warning, cls.hidden.unique_id)
-        losses = {step: values.cpu() for step, values in samples.losses.items()}
-        wordings = tuple(main_entry(prompt)[1].get(WORDING, "") for prompt in connected)
-        apart = side_by_side(samples.maps[-1]).cpu()
-        run = Run(guider.prompts.views, settings, losses, wordings, apart)
-        return io.NodeOutput(latent | {"samples": result, RUN: run}, ui={"text": samples.warnings})
+        if optimizer:
+            views = [view_of(prompt) for prompt in connected]
+            settings = replace(settings, optimizer=optimizer).suited_to(views, True)
+        guider = AnagramGuider(model, connected, negative, settings, vae)
+        return sampled(guider, latent, seed, cls.hidden.unique_id)
+
+
+def sampled(
+    guider: AnagramGuider,
+    latent: dict[str, Any],
+    seed: int,
+    node_id: str,
+    pictures: Tensor | None = None,
+) -> io.NodeOutput:
+    model, given, mask = guider.model_patcher, latent["samples"], latent.get("noise_mask")
+    COUNT.check("The batch", len(given))
+    starts_from_it = guider.settings.denoise < 1 or mask is not None
+    start = comfy.sample.fix_empty_latent_channels(model, given if starts_from_it else given * 0)
+    if start.shape[1] != (channels := model.get_model_object("latent_format").latent_channels):
+        raise AnagramError(
+            f"The latent has {start.shape[1]} channels, but the model reads {channels}. "
+            "Encode the picture with the VAE that came with the model."
+        )
+    seeds = [seed + index for index in latent.get("batch_index", range(len(start)))]
+    noise = seeded_noise(seeds, start.shape[1:], model.load_device)
+    result, run, samples = guider.generate(start, noise, seed, _progress(model), mask, pictures)
+    for warning in samples.warnings:
+        logging.warning("Anagram: %s", warning)
+        PromptServer.instance.send_progress_text(warning, node_id)
+    return io.NodeOutput(latent | {"samples": result, RUN: run}, ui={"text": samples.warnings})
 
 
 def _progress(model: Any) -> Progress:

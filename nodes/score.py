@@ -14,7 +14,8 @@ from ..anagram_core.judge import Judge
 from ..anagram_core.scores import Scores
 from ..anagram_core.settings import COUNT
 from .decode import picture_outputs, with_views
-from .sockets import CATEGORY, RUN, Run, run_of
+from .runs import RUN, Run, run_of
+from .sockets import CATEGORY
 
 JUDGES = "anagram_judges"
 JudgeSocket = io.Custom("ANAGRAM_JUDGE")
@@ -30,7 +31,8 @@ class Scored:
     def report(self, indices: list[int]) -> str:
         apart = run_of(self.latent).side_by_side
         return "\n".join(
-            f"picture {at + 1}: {self.verdicts[at][0]}, side by side {apart[at]:.2f}"
+            f"picture {at + 1}: {self.verdicts[at][0]}"
+            + ("" if apart is None else f", side by side {apart[at]:.2f}")
             for at in indices
         )
 
@@ -103,9 +105,9 @@ class Score(io.ComfyNode):
         cls, judge: Judge, picture: Tensor, latent: dict[str, Any], prompts: str
     ) -> io.NodeOutput:
         run = run_of(latent)
-        if not len(picture) == len(latent["samples"]) == len(run.side_by_side):
+        if not len(picture) == len(latent["samples"]) == len(run.samples):
             raise AnagramError(
-                f"There are {len(picture)} pictures, but the sampler made {len(run.side_by_side)}. "
+                f"There are {len(picture)} pictures, but the sampler made {len(run.samples)}. "
                 "Connect Anagram Decode's picture, not its views, and the sampler's own latent."
             )
         wordings, pictures = _wordings(prompts, run), picture[..., :3].movedim(-1, 1).float()
@@ -157,5 +159,7 @@ class PickBest(io.ComfyNode):
         best = sorted(batch, key=lambda at: -scores.verdicts[at][1])[:keep]
         run, places = run_of(latent).only(best), latent.get("batch_index", batch)
         kept = {"samples": latent["samples"][best], "batch_index": [places[at] for at in best]}
+        if "noise_mask" in latent and len(latent["noise_mask"]) == len(batch):
+            kept["noise_mask"] = latent["noise_mask"][best]
         images = with_views(scores.pictures[best], run.views)
         return io.NodeOutput(*images, latent | kept | {RUN: run}, scores.report(best))

@@ -1,16 +1,11 @@
 """Our socket types, what rides on the host's, and widgets made from the core's options."""
 
-from dataclasses import dataclass, replace
 from typing import Any
 
 from comfy_api.latest import io
-from torch import Tensor
 
 from ..anagram_core.card import ModelCard
-from ..anagram_core.errors import AnagramError
 from ..anagram_core.options import Option
-from ..anagram_core.settings import Settings
-from ..anagram_core.views import View
 
 CATEGORY = "anagram"
 ViewSocket = io.Custom("ANAGRAM_VIEW")
@@ -22,39 +17,12 @@ Conditioning = list[Any]  # of [embedding, options]
 VIEW = "anagram_view"
 KEYWORDS = "anagram_keywords"
 WORDING = "anagram_wording"
+WEIGHT = "anagram_weight"
+NEGATIVE = "anagram_negative"
+PICTURE = "anagram_picture"
 EMPTY_PROMPT = "anagram_empty_prompt"
-# The key in a LATENT.
-RUN = "anagram_run"
 # The attachment of a MODEL, and of a CLIP's patcher, that holds its ModelCard.
 CARD = "anagram_card"
-
-
-@dataclass(frozen=True)
-class Run:
-    """What the sampler tells the nodes after it."""
-
-    views: tuple[View, ...]
-    settings: Settings
-    losses: dict[int, Tensor]
-    wordings: tuple[str, ...]  # each view's prompt, or "" where the stock encoder was used
-    side_by_side: Tensor  # (batch,)
-
-    def only(self, pictures: list[int]) -> "Run":
-        losses = {step: values[..., pictures] for step, values in self.losses.items()}
-        return replace(self, losses=losses, side_by_side=self.side_by_side[pictures])
-
-    def after(self, move: View) -> "Run":
-        """The run of a latent that has been moved, with views that still show their subjects."""
-        return replace(self, views=tuple(move.inverse.then(view) for view in self.views))
-
-
-def run_of(latent: dict[str, Any]) -> Run:
-    if RUN not in latent:
-        raise AnagramError(
-            "This latent did not come from the Anagram Sampler, so its views are not known. "
-            "Connect the Anagram Sampler's latent, or use the stock VAE Decode."
-        )
-    return latent[RUN]
 
 
 def card_of(patcher: Any) -> ModelCard:

@@ -10,7 +10,8 @@ from torch import Tensor
 from ..anagram_core.errors import AnagramError
 from ..anagram_core.views import View
 from ..anagram_core.views.step import CELL
-from .sockets import CATEGORY, RUN, VIEW, Conditioning, ViewSocket
+from .runs import RUN, found_run
+from .sockets import CATEGORY, VIEW, Conditioning, ViewSocket
 
 
 class SetView(io.ComfyNode):
@@ -93,7 +94,8 @@ def _moved_latent(latent: dict[str, Any], view: View, inverse: bool) -> dict[str
     grids = latent.keys() & {"samples", "noise_mask"}
     moved = latent | {key: carry(latent[key]).contiguous() for key in grids}
     height, width = latent["samples"].shape[-2:]
-    run = moved.pop(RUN, None)
+    moved.pop(RUN, None)
+    run = found_run(latent)
     if run and view.keeps_grid(width * CELL, height * CELL):
         moved[RUN] = run.after(view.inverse if inverse else view)
     return moved

@@ -5,6 +5,7 @@ import torch
 from anagram_core import View
 from anagram_core.drafts import closest_drafts, matched_starts
 from anagram_core.guidance import Guidance
+from anagram_core.routes import route_for
 from anagram_core.settings import PRESETS
 from anagram_core.text import Prompts
 
@@ -36,14 +37,16 @@ def test_four_views_find_the_shape_that_they_share_whatever_its_tint_and_contras
 def test_each_view_sees_its_own_start_and_the_drafts_agree_better(pocket):
     texts = [pocket.encode("a bell"), pocket.encode("a boat")]
     views = [View(), View.parse("flip_vertical")]
-    prompts, sigma = Prompts.assemble(views, texts, None, PRESETS["match"]), 14.6146
-    starts = sigma * normal(8, 1, pocket.latent_channels, 16, 16)
+    route, sigma = route_for(views, (), (128, 128), None, PRESETS["match"]), 14.6146
+    guidance = Guidance(
+        pocket.denoiser, Prompts.assemble(texts, [None] * 2, route.settings), sigma, 1
+    )
+    starts = route.spread(sigma * normal(8, 1, pocket.latent_channels, 16, 16))
 
-    def drafts(own):
-        guidance = Guidance(pocket.denoiser, prompts, sigma, 1.0, own - own[0])
-        return own[0] - sigma * guidance.estimate(own[0]).noise
+    def drafts(seen):
+        return route.gather(seen - sigma * guidance.estimate(seen).noise)
 
-    own = matched_starts(Guidance(pocket.denoiser, prompts, sigma, 2.0), starts)
-    torch.testing.assert_close(drafts(own)[1], drafts(own[[1, 1]])[1], atol=1e-3, rtol=0)
-    shared = [likeness(*drafts(starts[[n, n]])) for n in range(8)]
-    assert likeness(*drafts(own)) >= max(shared) - 1e-4
+    chosen = matched_starts(guidance, route, starts)
+    assert all(any(own.equal(one) for one in its) for own, its in zip(chosen, starts, strict=True))
+    shared = [likeness(*drafts(starts[:, n])) for n in range(8)]
+    assert likeness(*drafts(chosen)) >= max(shared) - 1e-4

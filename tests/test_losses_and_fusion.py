@@ -6,8 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from anagram_core.dct import low_spectrum
-from anagram_core.fusion import fuse, fusion_weights
+from anagram_core.fusion import fusion_weights
 from anagram_core.losses import structure_loss
+from anagram_core.routes import Route
+from anagram_core.settings import Settings
+from anagram_core.views import View
+
+
+def route(*views, weights=(1, 1, 1), **settings):
+    return Route(tuple(map(View.parse, views)), weights[: len(views)], Settings(**settings))
 
 
 def wave(down, across, height=40, width=60):
@@ -35,22 +42,29 @@ def test_a_small_latent_still_keeps_its_mean():
 
 
 def test_two_views_structure_loss_is_their_clean_predictions_distance():
-    noise = torch.stack([wave(1, 1), wave(0, 2) + wave(20, 20)])[:, None]
-    expected = (3 * (wave(1, 1) - wave(0, 2))).square().sum()
-    torch.testing.assert_close(structure_loss(noise, 3.0, 10, "2d"), expected[None])
+    cleans = torch.stack([wave(1, 1), (wave(1, 2) + wave(20, 20)).flip(-2), wave(2, 2)])[:, None]
+    expected = (wave(1, 1) - wave(1, 2)).square().sum()[None]
+    views = "identity", "flip_vertical", "negate"  # a negative has a layout of its own
+    torch.testing.assert_close(structure_loss(cleans[:2], route(*views[:2]), 10, "2d"), expected)
+    torch.testing.assert_close(structure_loss(cleans, route(*views), 10, "2d"), expected)
 
 
 @given(st.integers(2, 4), st.integers(0, 1000), st.sampled_from([0, 1e-30, 1e-3, 1]))
 def test_fusion_weights_are_shares_whatever_the_maps(views, seed, scale):
     maps = torch.rand(views, 2, 1, 3, 5, generator=torch.Generator().manual_seed(seed)) ** 8
     maps[-1] *= scale  # a weak last map shifts the others below zero
-    weights = fusion_weights(maps, (6, 10))
+    weights = fusion_weights(maps)
     assert weights.min() >= 0
-    torch.testing.assert_close(weights.sum(0), torch.ones(2, 1, 6, 10))
+    torch.testing.assert_close(weights.sum(0), torch.ones(2, 1, 3, 5))
 
 
 def test_a_place_goes_to_the_view_that_attends_there():
-    maps = torch.tensor([[1.0, 0], [0, 1]]).view(2, 1, 1, 1, 2)
-    noise = torch.tensor([[5.0, 5], [7, 7]]).view(2, 1, 1, 1, 2)
-    assert fuse(noise, maps, "attention").flatten().tolist() == [5, 7]
-    assert fuse(noise, maps, "mean").flatten().tolist() == [6, 6]
+    maps = torch.tensor([[1.0, 0], [1, 0]]).view(2, 1, 1, 1, 2)
+    cleans = torch.tensor([[4.0, 4], [8, 8]]).view(2, 1, 1, 1, 2)
+
+    def agreed(**options):
+        return route("identity", "flip_horizontal", **options).agree(cleans, maps).flatten()
+
+    assert agreed().tolist() == pytest.approx([4, 8, 8, 4])
+    assert agreed(fusion="mean").tolist() == [6] * 4
+    assert agreed(fusion="mean", weights=(3, 1)).tolist() == [5] * 4

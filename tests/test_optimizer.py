@@ -1,14 +1,15 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 import torch
 
 from anagram_core import AnagramError, View, generate
-from anagram_core.decode import decode
 from anagram_core.guidance import Guidance
 from anagram_core.losses import semantic_loss, structure_loss
 from anagram_core.optimizer import Objective, optimize
-from anagram_core.settings import PRESETS, Optimizer
+from anagram_core.routes import Route
+from anagram_core.settings import PRESETS
 from anagram_core.text import Prompts, Text, cycled
 
 SIGMA = 4.0817
@@ -17,7 +18,7 @@ SIGMA = 4.0817
 @pytest.fixture
 def guidance(pocket):
     texts = [pocket.encode("a duck"), pocket.encode("a red rabbit", "rabbit")]
-    prompts = Prompts.assemble([View(), View.parse("rotate_90")], texts, None, PRESETS["published"])
+    prompts = Prompts.assemble(texts, [None, None], PRESETS["published"])
     return Guidance(pocket.denoiser, prompts, SIGMA, cfg=2.0)
 
 
@@ -27,9 +28,13 @@ def latent(pocket):
     return SIGMA * torch.randn(shape, generator=torch.Generator().manual_seed(0))
 
 
+def route(**options):
+    return Route((View(), View.parse("rotate_90")), (1, 1), PRESETS["published"].changed(**options))
+
+
 def run(guidance, latent, **options):
     with torch.no_grad():
-        return optimize(guidance, latent, Optimizer(**options), lambda: None)
+        return optimize(guidance, route(**options), route().spread(latent), lambda: None)
 
 
 def test_one_null_vector_descends_as_a_full_null_of_zeros_would(guidance, latent):
@@ -43,12 +48,14 @@ def test_one_null_vector_descends_as_a_full_null_of_zeros_would(guidance, latent
 
 def test_split_routing_sends_each_loss_to_its_own_variable(guidance, latent):
     null = cycled(guidance.prompts.null.embedding, len(latent)).clone().requires_grad_()
-    noise, maps = guidance.estimate(latent.requires_grad_(), Text(null))
-    structure = structure_loss(noise, SIGMA, 5, "2d").sum()
+    seen = route().spread(latent.requires_grad_())
+    noise, maps = guidance.estimate(seen, Text(null))
+    structure = structure_loss(seen - SIGMA * noise, route(), 5, "2d").sum()
     (to_null,) = torch.autograd.grad(structure, null, retain_graph=True)
     (to_latent,) = torch.autograd.grad(semantic_loss(maps).sum(), latent)
 
-    point = Objective(guidance, Optimizer(routing="split")).evaluate(latent[None], null)
+    objective = Objective(guidance, route(routing="split"), seen.detach())
+    point = objective.evaluate(torch.zeros_like(latent)[None], null)
 
     assert (point.null_gradient - to_null).norm() < 1e-3 * to_null.norm()
     assert (point.latent_gradient[0] - to_latent).norm() < 1e-3 * to_latent.norm()
@@ -64,7 +71,7 @@ def test_with_backtracking_the_loss_never_rises(guidance, latent):
 def test_a_picture_descends_alike_alone_and_in_a_batch(guidance, latent):
     options = {"iterations": 2, "null_rate": 1e-3, "latent_rate": 1e-3}
     together, alone = run(guidance, latent, **options), run(guidance, latent[2:], **options)
-    torch.testing.assert_close(together.latent[2:], alone.latent, rtol=1e-4, atol=1e-4)
+    torch.testing.assert_close(together.seen[:, 2:], alone.seen, rtol=1e-4, atol=1e-4)
 
 
 def test_divergence_is_stepped_back_from_and_reported(pocket):
@@ -76,8 +83,9 @@ def test_divergence_is_stepped_back_from_and_reported(pocket):
 
 
 def test_an_overflowing_vae_is_an_error_and_not_a_black_picture():
+    overflowing = replace(route(), codec=SimpleNamespace(decode=lambda latent: latent / 0 * 0))
     with pytest.raises(AnagramError, match="VAE overflowed"):
-        decode(lambda latent: latent / 0 * 0, torch.ones(1, 3, 4, 4), [View()])
+        overflowing.picture(torch.ones(2, 1, 3, 4, 4), None)
 
 
 def test_one_polyak_step_lowers_the_loss_alike_at_any_scale(guidance, latent):
@@ -86,4 +94,4 @@ def test_one_polyak_step_lowers_the_loss_alike_at_any_scale(guidance, latent):
     plain, magnified = (run(guidance, latent, structure_weight=w, **options) for w in (1, 1e4))
     before, after = plain.losses[:, 0]
     assert (after / before).mean() < 0.8
-    torch.testing.assert_close(magnified.latent, plain.latent, rtol=1e-3, atol=1e-3)
+    torch.testing.assert_close(magnified.seen, plain.seen, rtol=1e-3, atol=1e-3)

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from ..card import ModelCard
 from ..devices import choose_device
@@ -17,11 +16,11 @@ from ..sources import locate
 from ..text import Text
 from .loading import open_pipeline
 from .unet import UNetDenoiser, sigmas_of
+from .vae import VaeCodec
 
 _TURBO_SIDE = 512
 _ROOMY = 10 * 2**30  # with less free beside the UNet, the text encoders wait in the CPU's memory
 _LARGEST_ENCODER = 3 * 2**29
-_DECODER_BYTES_A_PIXEL = 8000
 
 
 class Model:
@@ -38,7 +37,7 @@ class Model:
         schedule = pipeline.scheduler.config
         predicts_v = schedule.get("prediction_type") == "v_prediction"
         self.denoiser = UNetDenoiser(pipeline.unet.to(device), sigmas_of(schedule), predicts_v)
-        self.vae = pipeline.vae.float().to(device)  # SDXL's overflows in fp16
+        self.codec = VaeCodec(pipeline.vae.to(device), self.denoiser.make_room)
         self._encoders_rest_on = device if free_bytes(device) > _ROOMY else torch.device("cpu")
         self.latent_channels: int = pipeline.unet.config.in_channels
         self.scale: int = pipeline.vae_scale_factor
@@ -51,7 +50,6 @@ class Model:
         return wanted or (side, side)
 
     def encode(self, prompt: str, keywords: str = "") -> Text:
-        self.card.check_subject(prompt)
         tokenizer = self.pipeline.tokenizer
         tokens = [
             token if 0 < at <= len(words) else None
@@ -82,14 +80,6 @@ class Model:
         else:
             text = Text(first.last_hidden_state.flatten(0, 1))
         return text.map(lambda tensor: tensor[None, None].float().cpu())
-
-    @torch.no_grad()
-    def decode(self, latents: Tensor) -> Tensor:
-        # A VAE's memory grows with the pixels, so it gets one 512 px picture's worth at a time.
-        at_once = max(1, 64 * 64 // latents[0, 0].numel())
-        parts = (latents / self.vae.config.scaling_factor).split(at_once)
-        self.denoiser.make_room(_DECODER_BYTES_A_PIXEL * parts[0][:, 0].numel() * self.scale**2)
-        return (torch.cat([self.vae.decode(part).sample for part in parts]) / 2 + 0.5).clamp(0, 1)
 
 
 def load_model(

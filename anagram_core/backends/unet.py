@@ -59,6 +59,11 @@ class UNetDenoiser:
     ) -> Tensor:
         return prompted if null is None else null + cfg * (prompted - null)
 
+    def spare_memory(self) -> bool:
+        self.recorder.forget()
+        was_lean, self.lean = self.lean, True
+        return not was_lean
+
     def make_room(self, needed: int) -> None:
         """Give up the recordings' memory, if so many bytes are not free without it."""
         if self.device.type == "cuda" and free_bytes(self.device) < needed:

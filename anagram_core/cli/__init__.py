@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Sequence
 
 from .. import __version__
-from ..errors import AnagramError
+from ..errors import AnagramError, is_out_of_memory
 from . import animate, evaluate, generate, printing, score
 
 
@@ -39,7 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"error: {error}", file=sys.stderr)
         return 2
     except RuntimeError as error:
-        if "out of memory" not in str(error):  # only CUDA has a class for it
+        if not is_out_of_memory(error):
             raise
         print("error: Out of memory. Use a smaller --size, or --preset average.", file=sys.stderr)
         return 2

@@ -8,7 +8,7 @@ from ..errors import AnagramError
 from ..files import make_folder, write_new
 from ..options import options_of
 from ..reveal import FORMATS, Reveal, captions_for
-from .arguments import _kind, add_view
+from .arguments import add_view, kind_of
 from .saved import saved_anagram
 
 
@@ -25,7 +25,7 @@ def add_to(commands: Any) -> None:
     )
     for name, option in options_of(Reveal):
         about = f"{option.help} (default: {option.default})"
-        parser.add_argument(f"--{name}", default=option.default, help=about, **_kind(option))
+        parser.add_argument(f"--{name}", default=option.default, help=about, **kind_of(option))
 
 
 def run(parsed: argparse.Namespace) -> None:

@@ -16,15 +16,17 @@ def add_view(parser: argparse.ArgumentParser) -> None:
         "--view",
         action="append",
         default=[],
-        help=f"once for each prompt after the first: {', '.join(VIEWS)}, or several joined by + "
+        help=f"once for each prompt after the first: {', '.join(VIEWS)}, "
+        "or uv_map:file=PICTURE. Settings follow a colon, and + joins steps, as in "
+        "jigsaw:across=3,seed=7+negate "
         "(default: flip_vertical, or quarter turns for more than two prompts)",
     )
 
 
-def add_model(parser: argparse.ArgumentParser) -> None:
+def add_model(parser: argparse.ArgumentParser, default: str | None = "pocket") -> None:
     parser.add_argument(
         "--model",
-        default="pocket",
+        default=default,
         help="pocket (the default), a hub name such as stabilityai/sdxl-turbo, "
         "a diffusers folder, or a .safetensors checkpoint",
     )
@@ -44,14 +46,14 @@ def add_device(parser: argparse.ArgumentParser) -> None:
 def add_settings(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("changes to the preset")
     for name, option in _OPTIONS.items():
-        group.add_argument(f"--{name.replace('_', '-')}", help=option.help, **_kind(option))
+        group.add_argument(f"--{name.replace('_', '-')}", help=option.help, **kind_of(option))
 
 
 def changed_settings(parsed: argparse.Namespace) -> dict[str, Any]:
     return {name: value for name in _OPTIONS if (value := getattr(parsed, name)) is not None}
 
 
-def _kind(option: Option) -> dict[str, Any]:
+def kind_of(option: Option) -> dict[str, Any]:
     if option.choices:
         return {"choices": option.choices}
     if isinstance(option.default, bool):

@@ -11,8 +11,9 @@ from ..errors import AnagramError
 from ..evaluation.methods import NAMES, default_methods, parse_method
 from ..evaluation.pairs import SHIPPED, read_pairs
 from ..evaluation.trials import Plan
-from ..request import check_size, views_for
+from ..request import views_for
 from ..settings import COUNT
+from ..sizes import check_size
 from ..sources import JUDGE, locate, locate_judge
 from .arguments import add_model
 

@@ -1,15 +1,19 @@
 """`anagram generate`."""
 
 import argparse
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from ..card import AUTO, ModelCard
+from ..errors import AnagramError
 from ..files import unused_folder
+from ..recipes import read_recipe
 from ..request import Request, views_for
-from ..settings import BEST_OF, COUNT, PRESETS, SEED, Settings
-from ..sources import JUDGE, locate
-from .arguments import add_model, add_settings, add_view, changed_settings
+from ..settings import BEST_OF, COUNT, PRESETS, SEED, STRENGTH, WEIGHT, Settings
+from ..sources import JUDGE, is_at_hand, locate
+from ..upscaling import DENOISE, SCALE
+from .arguments import add_model, add_settings, add_view, changed_settings, kind_of
 
 _ON_THE_SHEET = 64
 
@@ -17,42 +21,71 @@ _ON_THE_SHEET = 64
 def add_to(commands: Any) -> None:
     parser = commands.add_parser("generate", help="make an anagram")
     parser.set_defaults(run=run)
-    parser.add_argument("prompts", nargs="+", metavar="PROMPT", help="what each view shows")
+    add = parser.add_argument
+    add("prompts", nargs="*", metavar="PROMPT", help="what each view shows")
     add_view(parser)
-    parser.add_argument(
+    add(
         "--keywords",
         action="append",
-        default=[],
         help="once for each prompt: its subject's words, separated by commas (default: all words)",
     )
-    parser.add_argument("--negative", help="what no view should show")
-    parser.add_argument("--seed", type=int, default=SEED.default, help=SEED.help)
-    parser.add_argument("--count", type=int, default=COUNT.default, help=COUNT.help)
-    parser.add_argument("--best-of", type=int, default=BEST_OF.default, help=BEST_OF.help)
-    parser.add_argument(
-        "--judge", help=f"who picks (default: the pocket model's own, and for others {JUDGE})"
+    add(
+        "--negative",
+        action="append",
+        dest="negatives",
+        metavar="PROMPT",
+        help="what no view should show; or once for each prompt, what that view should not",
     )
-    parser.add_argument("--out", type=Path, default=Path("out"), help="a folder (default: out)")
-    parser.add_argument(
-        "--preset", choices=[AUTO, *PRESETS], default=AUTO, help="default: the model's own"
-    )
-    add_model(parser)
+    each_weight = f"once for each prompt. {WEIGHT.help}"
+    add("--weight", action="append", dest="weights", help=each_weight, **kind_of(WEIGHT))
+    for name, option in {
+        "seed": SEED,
+        "count": COUNT,
+        "best-of": BEST_OF,
+        "upscale": SCALE,
+    }.items():
+        add(f"--{name}", help=option.help, **kind_of(option))
+    add("--upscale-denoise", help=DENOISE.help, **kind_of(DENOISE))
+    add("--judge", help=f"who picks (default: the pocket model's own, and for others {JUDGE})")
+    add("--out", type=Path, default=Path("out"), help="a folder (default: out)")
+    add("--preset", choices=[AUTO, *PRESETS], help="default: the model's own")
+    add_model(parser, default=None)
+    _add_pictures(parser.add_argument_group("your own pictures"))
     add_settings(parser)
 
 
+def _add_pictures(group: Any) -> None:
+    def add_file(flag: str, help: str, **options: str) -> None:
+        group.add_argument(flag, type=Path, metavar="PICTURE", help=help, **options)
+
+    add_file("--picture", "hold one view to it; that view's prompt should describe it")
+    group.add_argument("--picture-view", type=int, metavar="N", help="which view (default: 1)")
+    group.add_argument("--strength", help=STRENGTH.help, **kind_of(STRENGTH))
+    add_file("--start", "start from it, with --denoise (default: 0.6, or 1 with a mask)")
+    add_file("--mask", "white where --start is painted anew, and black where it is kept")
+    add_file("--from", "make an anagram.png again; other options change it", dest="recipe")
+
+
 def run(parsed: argparse.Namespace) -> None:
-    request = Request(
-        tuple(parsed.prompts),
-        views_for(len(parsed.prompts), parsed.view),
-        tuple(parsed.keywords),
-        parsed.negative,
-        parsed.size,
-        parsed.seed,
-        parsed.count,
-        parsed.best_of,
-    )
-    card = ModelCard.read(locate(parsed.model))
-    settings = request.settings_on(card, parsed.judge, parsed.preset, changed_settings(parsed))
+    values = {field.name: getattr(parsed, field.name, None) for field in fields(Request)}
+    asked = {
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in values.items()
+        if value not in (None, [])
+    }
+    preset: str | Settings = parsed.preset or AUTO
+    if parsed.recipe:
+        recorded, settings, model = read_recipe(parsed.recipe, asked)
+        if not parsed.model and not is_at_hand(model):
+            raise AnagramError(f"{parsed.recipe} was made with {model!r}. Give that as --model.")
+        if "prompts" in asked:
+            del recorded["keywords"]
+        asked, preset = recorded | asked, parsed.preset or settings
+        parsed.model = parsed.model or model
+    parsed.model = parsed.model or "pocket"
+    asked["views"] = views_for(len(asked.get("prompts", ())), parsed.view or asked.get("views", ()))
+    request, card = Request(**asked), ModelCard.read(locate(parsed.model))
+    settings = request.settings_on(card, parsed.judge, preset, changed_settings(parsed))
     _make(request, settings, parsed)
 
 

@@ -9,7 +9,7 @@ from ..files import write_new
 from ..options import options_of
 from ..printing.settings import PrintSettings
 from ..reveal import captions_for
-from .arguments import _kind, add_view
+from .arguments import add_view, kind_of
 from .saved import saved_anagram
 
 
@@ -21,7 +21,7 @@ def add_to(commands: Any) -> None:
     parser.add_argument("--out", type=Path, help="a .pdf (default: print.pdf, beside the picture)")
     for name, option in options_of(PrintSettings):
         flag, about = f"--{name.replace('_', '-')}", f"{option.help} (default: {option.default})"
-        parser.add_argument(flag, default=option.default, help=about, **_kind(option))
+        parser.add_argument(flag, default=option.default, help=about, **kind_of(option))
 
 
 def run(parsed: argparse.Namespace) -> None:

@@ -85,9 +85,8 @@ def _runner(setup: Setup, method: str, unet: Any) -> Callable[[], Tensor]:
     # Methods share the machine, so each is told how much is free: nothing, or plenty.
     backend.free_bytes = lambda device: 0 if lean else sys.maxsize
     denoiser = backend.UNetDenoiser(unet, backend.sigmas_of(SDXL_SCHEDULE))
-    return lambda: sample_case(denoiser, setup.case_for(method), inputs, PRESETS[preset]).latents[
-        -1
-    ]
+    case = setup.case_for(method)
+    return lambda: sample_case(denoiser, case, inputs, PRESETS[preset]).latents[-1, 0]
 
 
 def _memory(device: torch.device) -> tuple[int, int]:

@@ -7,10 +7,11 @@ import torch
 from torch import Tensor
 
 from ...anagram_core.errors import AnagramError
+from ...anagram_core.routes import Codec, Route, route_for
 from ...anagram_core.settings import Settings
 from ...anagram_core.text import Prompts, Text
 from ...anagram_core.views import View
-from ..sockets import EMPTY_PROMPT, KEYWORDS, VIEW, Conditioning
+from ..sockets import EMPTY_PROMPT, KEYWORDS, NEGATIVE, PICTURE, VIEW, WEIGHT, Conditioning
 
 # Options that hold a conditioning to a part of the picture or of the schedule.
 _LIMITS = ("area", "mask", "start_percent", "end_percent", "clip_start_percent", "clip_end_percent")
@@ -49,26 +50,53 @@ def is_unlimited(options: dict[str, Any]) -> bool:
     return not any(limit in options for limit in _LIMITS)
 
 
-def prompts_of(
-    conditionings: Sequence[Conditioning], negative: Conditioning | None, settings: Settings
-) -> Prompts:
-    entries = [main_entry(conditioning) for conditioning in conditionings]
-    if negative is None and settings.null == "empty_prompt":
-        negative = next((o[EMPTY_PROMPT] for _, o in entries if EMPTY_PROMPT in o), None)
-        if negative is None:
+def option_of(conditioning: Conditioning, key: str, default: Any = None) -> Any:
+    """Such as its WEIGHT, its own NEGATIVE or its WORDING."""
+    return main_entry(conditioning)[1].get(key, default)
+
+
+def with_negative(conditioning: Conditioning, negative: Conditioning | None) -> Conditioning:
+    """Give it the negative that all views share, unless it has one of its own."""
+    shared = {NEGATIVE: negative} if negative else {}
+    return [[text, shared | options] for text, options in conditioning]
+
+
+def prompts_of(conditionings: Sequence[Conditioning], settings: Settings) -> Prompts:
+    negatives = [option_of(conditioning, NEGATIVE) for conditioning in conditionings]
+    if any(negatives):
+        settings.check_negative()
+    if settings.null == "empty_prompt" and not all(negatives):
+        empty = next(filter(None, (option_of(c, EMPTY_PROMPT) for c in conditionings)), None)
+        if empty is None:
             raise AnagramError(
                 "This preset starts from the empty prompt's embedding. Use Anagram Text Encode, "
                 "or connect an empty prompt to the sampler's negative."
             )
+        negatives = [negative or empty for negative in negatives]
     return Prompts.assemble(
-        [_view_of(conditioning) for conditioning in conditionings],
-        [text_of(*entry) for entry in entries],
-        None if negative is None else text_of(*main_entry(negative)),
+        [text_of(*main_entry(conditioning)) for conditioning in conditionings],
+        [text_of(*main_entry(negative)) if negative else None for negative in negatives],
         settings,
     )
 
 
-def _view_of(conditioning: Conditioning) -> View:
+def route_of(
+    conditionings: Sequence[Conditioning],
+    size: tuple[int, int],
+    codec: Codec | None,
+    settings: Settings,
+) -> Route:
+    return route_for(
+        [view_of(conditioning) for conditioning in conditionings],
+        [option_of(conditioning, WEIGHT, 1.0) for conditioning in conditionings],
+        size,
+        codec,
+        settings,
+        [option_of(conditioning, PICTURE) for conditioning in conditionings],
+    )
+
+
+def view_of(conditioning: Conditioning) -> View:
     views = {options[VIEW] for _, options in conditioning if VIEW in options}
     if len(views) > 1:
         raise AnagramError(

@@ -79,6 +79,10 @@ class HostDenoiser:
             guided.append((x - denoised) / sigma)
         return torch.stack(guided)
 
+    def spare_memory(self) -> bool:
+        was_lean, self.tap.recomputed = self.tap.recomputed, blocks_of(self.model.diffusion_model)
+        return not was_lean
+
     def _predict(
         self, views: range, latents: Tensor, sigma: float, texts: tuple[Text, ...]
     ) -> list[Prediction]:

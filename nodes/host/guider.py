@@ -5,9 +5,12 @@ That entry loads the model and its LoRAs, prepares ControlNets, and runs other p
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import comfy.samplers
+import comfy.utils
 import torch
 from comfy.model_patcher import create_model_options_clone
 from comfy.patcher_extension import WrappersMP, add_wrapper
@@ -18,15 +21,20 @@ from ...anagram_core.denoiser import PIXELS_A_CELL
 from ...anagram_core.errors import AnagramError
 from ...anagram_core.noise import Noise, trailing_sigmas
 from ...anagram_core.parts import in_parts
-from ...anagram_core.sampler import Progress, Samples, sample
+from ...anagram_core.routes import Route
+from ...anagram_core.sampler import Origin, Progress, Samples, sample
 from ...anagram_core.settings import Settings
-from ...anagram_core.views import check_fit
-from ..sockets import Conditioning
+from ...anagram_core.sizes import check_size
+from ...anagram_core.views import check_views
+from ..runs import Run
+from ..sockets import NEGATIVE, Conditioning
 from .capture import CAPTURE, as_output, file_maps
-from .conditioning import main_entry, prompts_of
+from .codec import HostCodec
+from .conditioning import main_entry, option_of, prompts_of, route_of, view_of, with_negative
 from .denoiser import HostDenoiser
 from .gradients import differentiable
 from .memory import Need
+from .results import run_from
 
 
 class AnagramGuider(comfy.samplers.CFGGuider):
@@ -36,7 +44,10 @@ class AnagramGuider(comfy.samplers.CFGGuider):
         conditionings: Sequence[Conditioning],
         negative: Conditioning | None,
         settings: Settings,
+        vae: Any = None,
     ) -> None:
+        views = [view_of(conditioning) for conditioning in conditionings]
+        check_views(views)
         self.captures = bool(model.get_wrappers(WrappersMP.OUTER_SAMPLE, CAPTURE))
         if self.captures:  # this sampler reads the maps anyway
             model = model.clone()
@@ -44,10 +55,13 @@ class AnagramGuider(comfy.samplers.CFGGuider):
         super().__init__(model)
         self.model_options = create_model_options_clone(model.model_options)
         layers = cross_attention_layers(model.get_model_object("diffusion_model"))
-        _check_widths([*conditionings, negative or []], layers[0].to_k.in_features)
-        self.settings = settings
-        self.prompts = prompts_of(conditionings, negative, settings)
-        self.optimizes = settings.optimizer.iterations_at(0) > 0
+        self.conditionings = [with_negative(each, negative) for each in conditionings]
+        negatives = [option_of(each, NEGATIVE, []) for each in self.conditionings]
+        _check_widths([*conditionings, *negatives], layers[0].to_k.in_features)
+        self.settings = settings.suited_to(views)
+        self.codec = HostCodec(vae, model) if vae else None
+        self.prompts = prompts_of(self.conditionings, settings)
+        self.optimizes = self.settings.optimizer.iterations_at(0) > 0
         entries = [options for conditioning in conditionings for _, options in conditioning]
         if self.optimizes and any(options.get("hooks") for options in entries):
             raise AnagramError(
@@ -79,39 +93,71 @@ class AnagramGuider(comfy.samplers.CFGGuider):
         )
 
     def generate(
-        self, empty: Tensor, noise: Noise, seed: int, progress: Progress | None = None
-    ) -> tuple[Tensor, Samples]:
-        """Return the latent as the host stores it, and all that the sampler found."""
-        height, width = (PIXELS_A_CELL * side for side in empty.shape[-2:])
-        check_fit(self.prompts.views, width, height)
+        self,
+        latent: Tensor,
+        noise: Noise,
+        seed: int,
+        progress: Progress | None = None,
+        mask: Tensor | None = None,
+        pictures: Tensor | None = None,
+    ) -> tuple[Tensor, Run, Samples]:
+        """Return the latent as the host stores it, and all that the sampler found.
+
+        Below a denoise of 1, or outside `mask`, it keeps to `pictures`, or else to `latent`.
+        """
+        height, width = (PIXELS_A_CELL * side for side in latent.shape[-2:])
+        check_size((width, height), ())
+        route = route_of(self.conditionings, (width, height), self.codec, self.settings)
+        origin = self._origin(route, latent, mask, pictures)
         schedule = self.model_patcher.get_model_object("model_sampling").sigmas
         sigmas = torch.tensor(trailing_sigmas(schedule, self.settings))
         need = None
         if self.optimizes:
-            need = Need.of(self.model_patcher, len(self.prompts.views), empty[0, 0].numel())
+            need = Need.of(self.model_patcher, len(route.views), latent[0, 0].numel())
             add_wrapper(WrappersMP.PREPARE_SAMPLING, need.reserve, self.model_options, True)
-        sampler = _Sampler(noise, progress, need, len(empty))
-        latent = as_output(self.sample(empty, empty, sampler, sigmas, seed=seed))
+        sampler = _Sampler(route, noise, origin, progress, need, len(latent))
+        empty = torch.zeros_like(latent)
+        result = as_output(self.sample(empty, empty, sampler, sigmas, seed=seed))
+        samples = sampler.samples
         if self.captures:
-            maps = zip(self.prompts.views, sampler.samples.maps.unbind(1), strict=True)
-            file_maps(latent, torch.stack([view(steps) for view, steps in maps], dim=1))
-        return latent, sampler.samples
+            file_maps(result, samples.maps)
+        run = run_from(self.model_patcher, route, result, *samples.last, self.conditionings)
+        losses = {step: values.cpu() for step, values in samples.losses.items()}
+        return result, replace(run, losses=losses), samples
+
+    def _origin(
+        self, route: Route, latent: Tensor, mask: Tensor | None, pictures: Tensor | None
+    ) -> Origin | None:
+        if self.settings.denoise == 1 and mask is None:
+            return None
+        device = self.model_patcher.load_device
+        if pictures is None:
+            seen = route.seen_in(self.model_patcher.model.process_latent_in(latent.float()))
+        else:
+            seen = route.encoded(pictures)
+        if mask is not None:
+            mask = comfy.utils.reshape_mask(mask, latent.shape)[:, :1].to(device, seen.dtype)
+        return Origin(seen.to(device), mask)
 
 
+@dataclass
 class _Sampler(comfy.samplers.Sampler):
-    def __init__(
-        self, noise: Noise, progress: Progress | None, need: Need | None, batch: int
-    ) -> None:
-        self.noise, self.progress, self.need, self.batch = noise, progress, need, batch
+    route: Route
+    noise: Noise
+    origin: Origin | None
+    progress: Progress | None
+    need: Need | None
+    batch: int
 
     def sample(
         self, guider: AnagramGuider, sigmas: Tensor, extra_args: dict[str, Any], *_: Any
     ) -> Tensor:
-        views = range(len(guider.prompts.views))
+        views = range(len(self.route.views))
         at_once, lean = self.need.fit(sigmas.device) if self.need else (self.batch, False)
+        fewest = 1
         if not guider.plain or guider.prompts.text.embedding.shape[1] > 1:
             # Hints, masks and prompts may differ along the batch, so it has to stay whole.
-            at_once, lean = self.batch, lean or at_once < self.batch
+            at_once, lean, fewest = self.batch, lean or at_once < self.batch, self.batch
         denoiser = HostDenoiser(
             guider.inner_model,
             [guider.conds[f"prompt_{view}"] for view in views],
@@ -121,14 +167,17 @@ class _Sampler(comfy.samplers.Sampler):
             lean,
         )
         models = [guider.inner_model, *(patcher.model for patcher in guider.loaded_models)]
-        with differentiable(models, not guider.plain) if guider.optimizes else nullcontext():
+        adapted = differentiable(models, not guider.plain)
+        with adapted if guider.optimizes else nullcontext(nullcontext) as pause:
+            if guider.codec:
+                guider.codec.pause = pause
+                guider.codec.in_use = [guider.model_patcher, *guider.loaded_models]
             prompts = guider.prompts.to(sigmas.device)  # copies, so no longer inference tensors
-
-            def run(noise: Noise, progress: Progress | None) -> Samples:
-                return sample(denoiser, prompts, sigmas.tolist(), noise, guider.settings, progress)
-
-            self.samples = in_parts(run, self.noise, self.progress, self.batch, at_once)
-        return self.samples.latents[-1].clone()
+            run = partial(sample, denoiser, prompts, self.route, sigmas.tolist())
+            self.samples = in_parts(
+                run, self.noise, self.origin, self.progress, self.batch, at_once, fewest
+            )
+            return self.route.latent(*self.samples.last).clone()
 
 
 def _runs_foreign_code(model: Any) -> bool:
