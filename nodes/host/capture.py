@@ -13,7 +13,7 @@ from ...anagram_core.errors import AnagramError
 from .conditioning import is_unlimited, text_of
 from .filed import MAPS
 from .joint import JointTap, has_joint_attention
-from .tap import Tap, is_unet
+from .tap import Tap, is_unet, on_one_device
 
 CAPTURE = "anagram_capture"
 
@@ -75,8 +75,8 @@ def _record(executor: Any, *args: Any, **kwargs: Any) -> Tensor:
             watch(tap, entries, guider)
     steps: list[Tensor] = []
 
-    def end_step(predict: Any, *args: Any, **kwargs: Any) -> Tensor:
-        denoised = predict(*args, **kwargs)
+    def end_step(predict: Any, x: Tensor, sigma: Tensor, options: Any, *rest: Any) -> Tensor:
+        denoised = predict(x, sigma, on_one_device(options), *rest)
         if tap.maps:
             steps.append(torch.stack([tap.maps.pop(uuid) for uuid in tap.texts]))
         return denoised

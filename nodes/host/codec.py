@@ -39,7 +39,7 @@ class HostCodec:
             stored = latents.unsqueeze(2) if self.vae.latent_dim == 3 else latents
             if self.model:
                 stored = self.model.model.process_latent_out(stored)
-            images = self.vae.decode(stored).flatten(0, -4)
+            images = self.vae.decode(stored).flatten(0, -4)[..., :3]  # some VAEs add alpha
         return images.movedim(-1, 1).to(latents.device, torch.float32, copy=True)
 
     def encode(self, pictures: Tensor) -> Tensor:

@@ -20,7 +20,7 @@ from ...anagram_core.text import Text, cycled
 from .aliases import AliasingInferenceTensors
 from .conditioning import is_unlimited
 from .gradients import attention_with_backward
-from .tap import Tap
+from .tap import Tap, on_one_device
 
 Entries = list[dict[str, Any]]  # a conditioning as the host's guider has processed it
 
@@ -37,8 +37,8 @@ class HostDenoiser:
         plain: bool,
         lean: bool = False,
     ) -> None:
-        self.model, self.prompts, self.nulls, self.options = model, prompts, nulls, model_options
-        self.plain = plain
+        self.model, self.prompts, self.nulls, self.plain = model, prompts, nulls, plain
+        self.options = on_one_device(model_options)
         layers = cross_attention_layers(model.diffusion_model)
         self.attention_layers = len(layers)
         recomputed = blocks_of(model.diffusion_model) if lean else []
@@ -46,8 +46,6 @@ class HostDenoiser:
             self.tap = Tap(FastCrossAttention(layers), recomputed)
         else:
             self.tap = Tap(CrossAttentionObserver(layers), recomputed, AliasingInferenceTensors)
-        # The host's threads for further GPUs run copies of the model, with gradients off.
-        model_options.pop("multigpu_clones", None)
         options = model_options["transformer_options"]
         add_wrapper_with_key(WrappersMP.DIFFUSION_MODEL, "anagram", self.tap, options)
         override = attention_with_backward(options.get("optimized_attention_override"))

@@ -16,12 +16,13 @@ class Need:
     """The bytes that one picture's gradient takes, if nothing is recomputed."""
 
     picture: int
+    model: Any
 
     @staticmethod
     def of(model: Any, views: int, cells: int) -> "Need":
         dtype = model.get_model_object("manual_cast_dtype") or model.model_dtype()
         unet = model.get_model_object("diffusion_model")
-        return Need(2 * views * cells * bytes_a_cell(unet, dtype))
+        return Need(2 * views * cells * bytes_a_cell(unet, dtype), model)
 
     def reserve(self, executor: Any, model: Any, shape: Any, *args: Any, **kwargs: Any) -> Any:
         """A PREPARE_SAMPLING wrapper. Other models make way; ours does only for the least need."""
@@ -35,7 +36,8 @@ class Need:
 
     def fit(self, device: Any) -> tuple[int, bool]:
         """How many pictures to optimize at once, and whether to recompute blocks."""
-        free = model_management.get_free_memory(device)
+        # Newer hosts fill the card with weights, and only the model knows how many can give way.
+        free = getattr(self.model, "get_free_memory", model_management.get_free_memory)(device)
         lean = free < self.picture
         return max(1, int(free / (self.picture * (LEAN_SHARE if lean else 1)))), lean
 

@@ -19,6 +19,11 @@ def is_unet(network: nn.Module) -> bool:
     return any(isinstance(part, UNetModel) for part in (network, *network.children()))
 
 
+def on_one_device(model_options: dict[str, Any]) -> dict[str, Any]:
+    """The host's threads for further GPUs run copies of the model, out of a tap's reach."""
+    return {key: value for key, value in model_options.items() if key != "multigpu_clones"}
+
+
 class Tap:
     """Each chunk of a batch is known by its conditioning's uuid."""
 
