@@ -13,6 +13,7 @@ from anagram_core.options import options_of
 from anagram_core.views import KINDS, VIEWS, Hybrid, Rearrangement, check_fit
 from anagram_core.views.jigsaw import Jigsaw
 from anagram_core.views.symmetries import SYMMETRIES
+from anagram_core.views.tables import kept
 
 WARPS = ["rotate", "cone_mirror", "cylinder_mirror"]
 symmetries = st.sampled_from(list(SYMMETRIES.values()))
@@ -153,6 +154,15 @@ def test_grids_of_any_size_are_carried_with_gradients_after_inference_mode(name)
     there_and_back = view.carry_back(view.carry(grid))
     assert there_and_back.shape == grid.shape
     assert torch.autograd.grad(there_and_back.sum(), grid)[0].mean() > 0.3
+
+
+def test_a_table_is_kept_until_newer_ones_need_its_room():
+    table_for = kept(lambda width, height, number: torch.zeros(1))
+    first = table_for(1024, 1024, 0)
+    for others, still_kept in ((7, True), (8, False)):
+        for number in range(1, others + 1):
+            table_for(1024, 1024, number)
+        assert (table_for(1024, 1024, 0) is first) == still_kept
 
 
 def test_a_grid_too_coarse_for_the_tiles_gets_their_averages():

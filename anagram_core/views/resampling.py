@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .tensors import in_floats, kept
+from .tables import kept
+from .tensors import in_floats
 from .warps import Warp
 
 _TAPS = np.array([1, 2, 4, 8, 16])  # along each side of a pixel
@@ -25,7 +26,7 @@ class _Plan:
 
 def warped(grid: Tensor, warp: Warp, back: bool, backdrop: float) -> Tensor:
     height, width = grid.shape[-2:]
-    plan = _plan(warp, back, height, width, grid.device)
+    plan = _plan(width, height, warp, back, grid.device)
 
     def resampled(values: Tensor) -> Tensor:
         means = _means(values * plan.readable, plan.taps, plan.order)
@@ -42,7 +43,7 @@ def _means(values: Tensor, taps: list[Tensor], order: Tensor) -> Tensor:
 
 
 @kept
-def _plan(warp: Warp, back: bool, height: int, width: int, device: torch.device) -> _Plan:
+def _plan(width: int, height: int, warp: Warp, back: bool, device: torch.device) -> _Plan:
     taps, order = _footprints(warp.uv(height, width, back))
     readable = warp.uv(height, width)[..., 0] >= 0 if back else np.ones((height, width))
     mask = torch.from_numpy(readable).float()
@@ -53,7 +54,7 @@ def _plan(warp: Warp, back: bool, height: int, width: int, device: torch.device)
 
 def _footprints(uv: np.ndarray) -> tuple[list[Tensor], Tensor]:
     height, width = uv.shape[:2]
-    pixels = np.ascontiguousarray(uv * np.float32([width, height])).view(np.complex64)[..., 0]
+    pixels = uv[..., 0] * width + 1j * (uv[..., 1] * height)
     across, down = (_slope(pixels, axis).ravel() for axis in (1, 0))
     pixels = pixels.ravel()
     wide, tall = (np.searchsorted(_TAPS[:-1], abs(side) / _TAP_SPACING) for side in (across, down))
@@ -65,7 +66,7 @@ def _footprints(uv: np.ndarray) -> tuple[list[Tensor], Tensor]:
         x, y = np.meshgrid(*((np.arange(n, dtype=np.float32) + 0.5) / int(n) - 0.5 for n in counts))
         points = pixels[at, None] + across[at, None] * x.ravel() + down[at, None] * y.ravel()
         scale = torch.tensor([2 / width, 2 / height])
-        taps.append(torch.view_as_real(torch.from_numpy(points))[None] * scale - 1)
+        taps.append(torch.view_as_real(torch.from_numpy(points)).float()[None] * scale - 1)
         order[at] = np.arange(placed, placed + at.size)
         placed += at.size
     return taps, torch.from_numpy(order)

@@ -2,8 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import lru_cache
-from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -11,15 +9,9 @@ from torch.nn import functional
 
 from .hybrids import Blur
 from .pieces import Rearrangement
+from .tables import kept
 
-T = TypeVar("T")
-_TABLES_KEPT = 32  # of each sort: enough for four views, both ways, at four sizes
 _FFT_MULTIPLE = 64  # a side with a large prime factor is slow
-
-
-def kept(make: Callable[..., T]) -> Callable[..., T]:
-    """A table made in inference mode could not serve a later pass that takes gradients."""
-    return lru_cache(_TABLES_KEPT)(torch.inference_mode(False)(make))
 
 
 def in_floats(work: Callable[[Tensor], Tensor], values: Tensor) -> Tensor:
@@ -33,7 +25,7 @@ def rearranged(grid: Tensor, step: Rearrangement) -> Tensor:
     height, width = grid.shape[-2:]
     finer = step.divisions // math.gcd(step.divisions, height, width)
     if finer == 1:
-        sources = _sources(step, width, height, grid.device)
+        sources = _sources(width, height, step, grid.device)
         return grid.flatten(-2).gather(-1, sources.expand(*grid.shape[:-2], -1)).view(grid.shape)
 
     def through_a_finer_grid(values: Tensor) -> Tensor:
@@ -45,7 +37,7 @@ def rearranged(grid: Tensor, step: Rearrangement) -> Tensor:
 
 
 @kept
-def _sources(step: Rearrangement, width: int, height: int, device: torch.device) -> Tensor:
+def _sources(width: int, height: int, step: Rearrangement, device: torch.device) -> Tensor:
     if step.needs_square:
         step.check_fit(width, height)
     return torch.from_numpy(step.sources(width, height)).to(device)
@@ -53,7 +45,7 @@ def _sources(step: Rearrangement, width: int, height: int, device: torch.device)
 
 def blurred(pictures: Tensor, step: Blur) -> Tensor:
     height, width = pictures.shape[-2:]
-    spectrum, reach, (rows, columns) = _spectrum(step, width, height, pictures.device)
+    spectrum, reach, (rows, columns) = _spectrum(width, height, step, pictures.device)
 
     def convolved(values: Tensor) -> Tensor:
         margins = reach, columns - width - reach, reach, rows - height - reach
@@ -67,7 +59,7 @@ def blurred(pictures: Tensor, step: Blur) -> Tensor:
 
 @kept
 def _spectrum(
-    step: Blur, width: int, height: int, device: torch.device
+    width: int, height: int, step: Blur, device: torch.device
 ) -> tuple[Tensor, int, list[int]]:
     kernel = torch.from_numpy(step.kernel(min(width, height))).float()
     reach = len(kernel) // 2
