@@ -66,7 +66,7 @@ class HybridDistance(Blur):
 
     kind = "hybrid_distance"
     blur: float = option(
-        0.03, "The Gaussian's sigma, as a share of the shorter side. More is further.", 0.002, 0.15
+        0.02, "The Gaussian's sigma, as a share of the shorter side. More is further.", 0.002, 0.15
     )
 
     @property
@@ -84,7 +84,7 @@ class HybridMotion(Blur):
     """The picture shaken along a line."""
 
     kind = "hybrid_motion"
-    length: float = option(0.2, "The stroke, as a share of the shorter side.", 0.01, 0.75)
+    length: float = option(0.1, "The stroke, as a share of the shorter side.", 0.01, 0.75)
     degrees: float = option(45.0, "Its direction, clockwise from level.", -180, 180)
 
     @property
