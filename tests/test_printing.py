@@ -98,6 +98,13 @@ def test_no_line_is_cut_twice(names, sides):
     assert length(marks.cuts) == pytest.approx(100 * sides, rel=1e-4)
 
 
+def test_the_picture_is_printed_the_right_way_round():
+    pixels = RED.clone()
+    pixels[:, :16, :8] = 0
+    (picture,) = pictures_on(files_for("rotate_90", pixels, width_mm=128)[".pdf"])
+    assert np.argwhere(~picture).mean(0) / DOTS == pytest.approx((16, 8), abs=2)
+
+
 def test_a_large_print_is_spread_over_sheets():
     parts = pictures_on(files_for("rotate_180", width_mm=300)[".pdf"])
     assert np.array([part.shape for part in parts]) / DOTS == pytest.approx(
