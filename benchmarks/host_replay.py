@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save_file
 from ..anagram_core.settings import PRESETS
 from ..anagram_core.views import View
 from ..nodes.host.folders import host_model
-from ..nodes.host.guider import AnagramGuider
+from ..nodes.host.guider import MethodGuider
 from ..nodes.sockets import KEYWORDS, VIEW, Conditioning
 from .cases import case_changes, case_keywords, case_noise
 
@@ -28,7 +28,7 @@ def replay(folder: str, unet: dict[str, Any], case: dict[str, Any]) -> None:
     weights = load_file(Path(folder, "unet.safetensors"))
     model = host_model(unet, weights, comfy.latent_formats.SDXL(), "epsilon")
     settings = PRESETS["published"].changed(**case_changes(case))
-    guider = AnagramGuider(model, case_conditionings(case, inputs["prompts"]), None, settings)
+    guider = MethodGuider(model, case_conditionings(case, inputs["prompts"]), None, settings)
     noise = case_noise(inputs, model.load_device)
     *_, samples = guider.generate(torch.zeros_like(inputs["latent"]), noise, seed=0)
     save_file(

@@ -6,6 +6,7 @@ from .animate import Animate
 from .attention import AttentionCapture, AttentionMaps
 from .card_route import add_test_card_route
 from .decode import Decode
+from .guider import Guider
 from .host.validation import validated
 from .loader import PocketLoader
 from .optimizer import LossPlot, OptimizerNode
@@ -39,6 +40,7 @@ class AnagramExtension(ComfyExtension):
             OptimizerNode,
             LossPlot,
             Sampler,
+            Guider,
             Upscale,
             Decode,
             JudgeLoader,

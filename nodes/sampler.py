@@ -18,11 +18,23 @@ from ..anagram_core.noise import seeded_noise
 from ..anagram_core.options import options_of
 from ..anagram_core.sampler import Progress
 from ..anagram_core.settings import COUNT, PRESETS, SEED, Optimizer, Settings
-from ..anagram_core.views import MAX_VIEWS
-from .host.conditioning import view_of
-from .host.guider import AnagramGuider
+from .host.codec import still
+from .host.conditioning import option_of, view_of
+from .host.guider import MethodGuider
 from .runs import RUN
-from .sockets import CATEGORY, Conditioning, OptimizerSocket, advanced, card_of, widget
+from .sockets import (
+    CATEGORY,
+    NEGATIVE,
+    Conditioning,
+    OptimizerSocket,
+    advanced,
+    card_of,
+    negative_input,
+    prompt_input,
+    prompts_among,
+    vae_input,
+    widget,
+)
 
 # The settings that have a widget, and the value with which each leaves the preset's alone.
 _UNSET = {"steps": 0, "cfg": 0, "drafts": 0, "independence": -1}
@@ -45,19 +57,15 @@ class Sampler(io.ComfyNode):
             tooltip = f"{limits[name].help} {unset} takes the preset's."
             return widget(name, limits[name], default=unset, min=unset, tooltip=tooltip, **extras)
 
-        def prompt(number: int) -> Any:
-            tooltip = f"What view {number} shows. Anagram Set View says which view that is."
-            return io.Conditioning.Input(f"prompt_{number}", optional=number > 2, tooltip=tooltip)
-
         return io.Schema(
             node_id="AnagramSampler",
             display_name="Anagram Sampler",
             category=CATEGORY,
             description="Denoises one latent under two to four prompts, each in its own view.",
             inputs=[
-                io.Model.Input("model", tooltip="SDXL-Turbo or the pocket model, LoRAs and all."),
-                prompt(1),
-                prompt(2),
+                io.Model.Input("model", tooltip="SD, SDXL or the pocket model, LoRAs and all."),
+                prompt_input(1),
+                prompt_input(2),
                 io.Latent.Input(
                     "latent",
                     tooltip="Gives the size and the batch. With denoise below 1, or a noise mask, "
@@ -73,18 +81,11 @@ class Sampler(io.ComfyNode):
                 override("cfg", step=0.05),
                 advanced(override("drafts")),
                 advanced(override("independence", step=0.05, round=0.01)),
-                prompt(3),
-                prompt(4),
+                prompt_input(3, optional=True),
+                prompt_input(4, optional=True),
                 OptimizerSocket.Input("optimizer", optional=True, tooltip="Replaces the preset's."),
-                io.Conditioning.Input(
-                    "negative", optional=True, tooltip="What no view should show. Needs cfg over 1."
-                ),
-                io.Vae.Input(
-                    "vae",
-                    optional=True,
-                    tooltip="For your own picture, and views other than flips and turns. "
-                    "A tiny VAE such as taesdxl will do.",
-                ),
+                negative_input(),
+                vae_input(),
                 *(
                     advanced(widget(name, limits[name], optional=True, **extras))
                     for name, extras in _LATER.items()
@@ -111,23 +112,24 @@ class Sampler(io.ComfyNode):
         settings = card_of(model).settings(preset, **changes)
         if settings.denoise < 1 or "noise_mask" in latent:
             settings = settings.unfinished
-        prompts = (inputs.get(f"prompt_{view + 1}") for view in range(MAX_VIEWS))
-        connected = [prompt for prompt in prompts if prompt is not None]
+        connected = prompts_among(inputs)
+        if negative or any(option_of(prompt, NEGATIVE) for prompt in connected):
+            settings.check_negative()
         if optimizer:
             views = [view_of(prompt) for prompt in connected]
             settings = replace(settings, optimizer=optimizer).suited_to(views, True)
-        guider = AnagramGuider(model, connected, negative, settings, vae)
+        guider = MethodGuider(model, connected, negative, settings, vae)
         return sampled(guider, latent, seed, cls.hidden.unique_id)
 
 
 def sampled(
-    guider: AnagramGuider,
+    guider: MethodGuider,
     latent: dict[str, Any],
     seed: int,
     node_id: str,
     pictures: Tensor | None = None,
 ) -> io.NodeOutput:
-    model, given, mask = guider.model_patcher, latent["samples"], latent.get("noise_mask")
+    model, given, mask = guider.model_patcher, still(latent["samples"]), latent.get("noise_mask")
     COUNT.check("The batch", len(given))
     starts_from_it = guider.settings.denoise < 1 or mask is not None
     start = comfy.sample.fix_empty_latent_channels(model, given if starts_from_it else given * 0)

@@ -6,6 +6,7 @@ from comfy_api.latest import io
 
 from ..anagram_core.card import ModelCard
 from ..anagram_core.options import Option
+from ..anagram_core.views import MAX_VIEWS
 
 CATEGORY = "anagram"
 ViewSocket = io.Custom("ANAGRAM_VIEW")
@@ -27,6 +28,29 @@ CARD = "anagram_card"
 
 def card_of(patcher: Any) -> ModelCard:
     return patcher.get_attachment(CARD) or ModelCard()
+
+
+def prompt_input(number: int, optional: bool = False) -> Any:
+    tooltip = f"What view {number} shows. Anagram Set View says which view that is."
+    return io.Conditioning.Input(f"prompt_{number}", optional=optional, tooltip=tooltip)
+
+
+def prompts_among(inputs: dict[str, Any]) -> list[Conditioning]:
+    prompts = (inputs.get(f"prompt_{view + 1}") for view in range(MAX_VIEWS))
+    return [prompt for prompt in prompts if prompt is not None]
+
+
+def negative_input() -> Any:
+    tooltip = "What no view should show. Needs cfg over 1."
+    return io.Conditioning.Input("negative", optional=True, tooltip=tooltip)
+
+
+def vae_input() -> Any:
+    tooltip = (
+        "For your own picture, and views other than flips and turns. "
+        "A tiny VAE such as taesdxl will do."
+    )
+    return io.Vae.Input("vae", optional=True, tooltip=tooltip)
 
 
 def advanced(socket: Any) -> Any:

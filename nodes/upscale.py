@@ -13,7 +13,7 @@ from ..anagram_core.settings import SEED
 from ..anagram_core.sizes import upscaled_size
 from ..anagram_core.upscaling import DENOISE, SCALE, refining
 from .host.codec import HostCodec
-from .host.guider import AnagramGuider
+from .host.guider import MethodGuider
 from .looking import pixels_of
 from .runs import run_of
 from .sampler import sampled
@@ -62,7 +62,7 @@ class Upscale(io.ComfyNode):
             node_helpers.conditioning_set_values(conditioning, {VIEW: view})
             for conditioning, view in zip(run.conditionings, run.views, strict=True)
         ]
-        guider = AnagramGuider(model, prompts, None, refining(run.settings, denoise), vae)
+        guider = MethodGuider(model, prompts, None, refining(run.settings, denoise), vae)
         if picture is None:
             pictures = run.pictures(latent["samples"], HostCodec(vae))
         else:

@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 from ...anagram_core.noise import seeded_noise
 from ...anagram_core.settings import PRESETS
 from ...nodes.host.folders import host_model
-from ...nodes.host.guider import AnagramGuider
+from ...nodes.host.guider import MethodGuider
 from ..cases import case_changes
 from ..host_replay import case_conditionings
 
@@ -26,7 +26,7 @@ def time_presets(
         for preset, case in cases.items():
             started = time.perf_counter()
             settings = PRESETS[preset].changed(**case_changes(case))
-            guider = AnagramGuider(model, case_conditionings(case, prompts), None, settings)
+            guider = MethodGuider(model, case_conditionings(case, prompts), None, settings)
             guider.generate(empty, seeded_noise([0], empty.shape[1:], model.load_device), seed=0)
             seconds[preset].append(time.perf_counter() - started)
     return seconds

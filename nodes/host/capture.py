@@ -32,11 +32,15 @@ def observing_tap(model: Any) -> Tap | JointTap:
     )
 
 
-def watch(tap: Tap | JointTap, entries: Iterable[dict[str, Any]], guider: Any) -> None:
-    """Have `tap` read the maps of these entries of a running guider's conditionings."""
+def watch(tap: Tap | JointTap, entries: Iterable[dict[str, Any]], guider: Any) -> list[Any]:
+    """Have `tap` read those of a running guider's entries that cover all. Return their uuids."""
     device = guider.model_patcher.load_device
-    for entry in filter(is_unlimited, entries):
-        tap.texts[entry["uuid"]] = text_of(entry["cross_attn"], entry).map(lambda t: t.to(device))
+    texts = {
+        entry["uuid"]: text_of(entry["cross_attn"], entry).map(lambda tensor: tensor.to(device))
+        for entry in filter(is_unlimited, entries)
+    }
+    tap.texts |= texts
+    return list(texts)
 
 
 def capturing(model: Any) -> Any:
@@ -77,8 +81,9 @@ def _record(executor: Any, *args: Any, **kwargs: Any) -> Tensor:
 
     def end_step(predict: Any, x: Tensor, sigma: Tensor, options: Any, *rest: Any) -> Tensor:
         denoised = predict(x, sigma, on_one_device(options), *rest)
-        if tap.maps:
-            steps.append(torch.stack([tap.maps.pop(uuid) for uuid in tap.texts]))
+        maps, tap.maps = tap.maps, {}
+        if maps and maps.keys() == tap.texts.keys():  # a cache such as EasyCache skips passes
+            steps.append(torch.stack([maps[uuid] for uuid in tap.texts]))
         return denoised
 
     # These options are the guider's copy for this one run.

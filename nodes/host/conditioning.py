@@ -6,12 +6,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ...anagram_core.cross_attention import cross_attention_layers
 from ...anagram_core.errors import AnagramError
 from ...anagram_core.routes import Codec, Route, route_for
 from ...anagram_core.settings import Settings
 from ...anagram_core.text import Prompts, Text
 from ...anagram_core.views import View
 from ..sockets import EMPTY_PROMPT, KEYWORDS, NEGATIVE, PICTURE, VIEW, WEIGHT, Conditioning
+from .tap import is_unet
+
+Entries = list[dict[str, Any]]  # a conditioning as the host's guider has processed it
 
 # Options that hold a conditioning to a part of the picture or of the schedule.
 _LIMITS = ("area", "mask", "start_percent", "end_percent", "clip_start_percent", "clip_end_percent")
@@ -63,8 +67,6 @@ def with_negative(conditioning: Conditioning, negative: Conditioning | None) -> 
 
 def prompts_of(conditionings: Sequence[Conditioning], settings: Settings) -> Prompts:
     negatives = [option_of(conditioning, NEGATIVE) for conditioning in conditionings]
-    if any(negatives):
-        settings.check_negative()
     if settings.null == "empty_prompt" and not all(negatives):
         empty = next(filter(None, (option_of(c, EMPTY_PROMPT) for c in conditionings)), None)
         if empty is None:
@@ -78,6 +80,31 @@ def prompts_of(conditionings: Sequence[Conditioning], settings: Settings) -> Pro
         [text_of(*main_entry(negative)) if negative else None for negative in negatives],
         settings,
     )
+
+
+def check_widths(conditionings: Sequence[Conditioning], model: Any) -> None:
+    network = model.get_model_object("diffusion_model")
+    if not is_unet(network):  # each of the others has its own name for its text's width
+        return
+    wanted = cross_attention_layers(network)[0].to_k.in_features
+    negatives = [option_of(conditioning, NEGATIVE, []) for conditioning in conditionings]
+    widths = {text.shape[-1] for each in (*conditionings, *negatives) for text, _ in each}
+    if wrong := widths - {wanted}:
+        raise AnagramError(
+            f"A prompt is {min(wrong)} wide, but the model reads {wanted}. "
+            "Encode it with the CLIP that came with this model."
+        )
+
+
+def entries_of(guider: Any, view: int) -> tuple[Entries, Entries]:
+    """A view's prompt and null in a running guider.
+
+    The host lends a prompt's areas to every other conditioning, but they lie in one view's frame.
+    """
+    names = f"prompt_{view}", f"null_{view}"
+    own = {entry["uuid"] for name in names for entry in guider.original_conds[name]}
+    prompt, null = ([each for each in guider.conds[name] if each["uuid"] in own] for name in names)
+    return prompt, null
 
 
 def route_of(
@@ -101,6 +128,6 @@ def view_of(conditioning: Conditioning) -> View:
     if len(views) > 1:
         raise AnagramError(
             "Prompts with different views were combined into one conditioning. "
-            "Connect each view's prompt to a socket of its own on the Anagram Sampler."
+            "Connect each view's prompt to a socket of its own on the Anagram Sampler or Guider."
         )
     return views.pop() if views else View()

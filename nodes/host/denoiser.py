@@ -1,5 +1,6 @@
 """A MODEL as a Denoiser, through the host's own batching, so that its patches all apply."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -18,11 +19,9 @@ from ...anagram_core.denoiser import Prediction
 from ...anagram_core.memory import blocks_of
 from ...anagram_core.text import Text, cycled
 from .aliases import AliasingInferenceTensors
-from .conditioning import is_unlimited
+from .conditioning import Entries, is_unlimited
 from .gradients import attention_with_backward
 from .tap import Tap, on_one_device
-
-Entries = list[dict[str, Any]]  # a conditioning as the host's guider has processed it
 
 
 class HostDenoiser:
@@ -31,8 +30,8 @@ class HostDenoiser:
     def __init__(
         self,
         model: Any,
-        prompts: list[Entries],
-        nulls: list[Entries],
+        prompts: Sequence[Entries],
+        nulls: Sequence[Entries],
         model_options: dict[str, Any],
         plain: bool,
         lean: bool = False,

@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from torch.autograd.graph import saved_tensors_hooks
 
 from ...anagram_core.patching import swapped
+from ...anagram_core.recovery import release_failed_pass
 from .aliases import AliasingInferenceTensors, alias
 from .refetch import fetches_weights, refetching
 
@@ -40,7 +41,11 @@ def differentiable(models: Sequence[nn.Module], foreign_code: bool) -> Iterator[
             stack.enter_context(_adapted(models, foreign_code))
 
         stack.enter_context(_adapted(models, foreign_code))
-        yield pause
+        try:
+            yield pause
+        except BaseException as error:
+            release_failed_pass(error)
+            raise
 
 
 @contextmanager

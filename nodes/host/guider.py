@@ -13,10 +13,10 @@ import comfy.samplers
 import comfy.utils
 import torch
 from comfy.model_patcher import create_model_options_clone
+from comfy.model_sampling import CONST
 from comfy.patcher_extension import WrappersMP, add_wrapper
 from torch import Tensor
 
-from ...anagram_core.cross_attention import cross_attention_layers
 from ...anagram_core.denoiser import PIXELS_A_CELL
 from ...anagram_core.errors import AnagramError
 from ...anagram_core.noise import Noise, trailing_sigmas
@@ -27,17 +27,26 @@ from ...anagram_core.settings import Settings
 from ...anagram_core.sizes import check_size
 from ...anagram_core.views import check_views
 from ..runs import Run
-from ..sockets import NEGATIVE, Conditioning
+from ..sockets import Conditioning
 from .capture import CAPTURE, as_output, file_maps
 from .codec import HostCodec
-from .conditioning import main_entry, option_of, prompts_of, route_of, view_of, with_negative
+from .conditioning import (
+    check_widths,
+    entries_of,
+    main_entry,
+    prompts_of,
+    route_of,
+    view_of,
+    with_negative,
+)
 from .denoiser import HostDenoiser
 from .gradients import differentiable
 from .memory import Need
 from .results import run_from
+from .tap import is_unet
 
 
-class AnagramGuider(comfy.samplers.CFGGuider):
+class MethodGuider(comfy.samplers.CFGGuider):
     def __init__(
         self,
         model: Any,
@@ -46,6 +55,7 @@ class AnagramGuider(comfy.samplers.CFGGuider):
         settings: Settings,
         vae: Any = None,
     ) -> None:
+        _check_model(model)
         views = [view_of(conditioning) for conditioning in conditionings]
         check_views(views)
         self.captures = bool(model.get_wrappers(WrappersMP.OUTER_SAMPLE, CAPTURE))
@@ -54,10 +64,8 @@ class AnagramGuider(comfy.samplers.CFGGuider):
             model.remove_wrappers_with_key(WrappersMP.OUTER_SAMPLE, CAPTURE)
         super().__init__(model)
         self.model_options = create_model_options_clone(model.model_options)
-        layers = cross_attention_layers(model.get_model_object("diffusion_model"))
         self.conditionings = [with_negative(each, negative) for each in conditionings]
-        negatives = [option_of(each, NEGATIVE, []) for each in self.conditionings]
-        _check_widths([*conditionings, *negatives], layers[0].to_k.in_features)
+        check_widths(self.conditionings, model)
         self.settings = settings.suited_to(views)
         self.codec = HostCodec(vae, model) if vae else None
         self.prompts = prompts_of(self.conditionings, settings)
@@ -150,9 +158,9 @@ class _Sampler(comfy.samplers.Sampler):
     batch: int
 
     def sample(
-        self, guider: AnagramGuider, sigmas: Tensor, extra_args: dict[str, Any], *_: Any
+        self, guider: MethodGuider, sigmas: Tensor, extra_args: dict[str, Any], *_: Any
     ) -> Tensor:
-        views = range(len(self.route.views))
+        entries = [entries_of(guider, view) for view in range(len(self.route.views))]
         at_once, lean = self.need.fit(sigmas.device) if self.need else (self.batch, False)
         fewest = 1
         if not guider.plain or guider.prompts.text.embedding.shape[1] > 1:
@@ -160,8 +168,8 @@ class _Sampler(comfy.samplers.Sampler):
             at_once, lean, fewest = self.batch, lean or at_once < self.batch, self.batch
         denoiser = HostDenoiser(
             guider.inner_model,
-            [guider.conds[f"prompt_{view}"] for view in views],
-            [guider.conds[f"null_{view}"] for view in views],
+            [prompt for prompt, _ in entries],
+            [null for _, null in entries],
             extra_args["model_options"],
             guider.plain,
             lean,
@@ -193,10 +201,11 @@ def _runs_foreign_code(model: Any) -> bool:
     )
 
 
-def _check_widths(conditionings: Sequence[Conditioning], wanted: int) -> None:
-    widths = {text.shape[-1] for conditioning in conditionings for text, _ in conditioning}
-    if wrong := widths - {wanted}:
+def _check_model(model: Any) -> None:
+    network = model.get_model_object("diffusion_model")
+    if not is_unet(network) or isinstance(model.get_model_object("model_sampling"), CONST):
         raise AnagramError(
-            f"A prompt is {min(wrong)} wide, but the model reads {wanted}. "
-            "Encode it with the CLIP that came with this model."
+            "The Anagram Sampler and Anagram Upscale need a UNet that predicts noise or v, as SD "
+            f"and SDXL do. With this model ({type(model.model).__name__}), use the Anagram Guider "
+            "and Sampler Custom Advanced, which can also refine an enlarged picture."
         )

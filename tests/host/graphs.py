@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 
 import torch
 
+from anagram_core.results import to_bytes
+
 _unused_numbers = itertools.count(1)
 
 
@@ -81,6 +83,26 @@ def sampler(loader=POCKET, **inputs):
     return node("AnagramSampler", **usual | inputs)
 
 
+def guider(loader=POCKET, **inputs):
+    usual = {"model": loader[0], "cfg": 2.0} | {
+        name: sampler(loader).inputs[name] for name in ("prompt_1", "prompt_2")
+    }
+    return node("AnagramGuider", **usual | inputs)
+
+
+def guided(guider, latent=None, sampler_name="euler", seed=0, **schedule):
+    """Sampler Custom Advanced, with the nodes that it needs."""
+    schedule = {"model": guider.inputs["model"], "scheduler": "sgm_uniform", "steps": 2} | schedule
+    return node(
+        "SamplerCustomAdvanced",
+        noise=node("RandomNoise", noise_seed=seed),
+        guider=guider,
+        sampler=node("KSamplerSelect", sampler_name=sampler_name),
+        sigmas=node("BasicScheduler", **schedule),
+        latent_image=latent or empty(),
+    )
+
+
 def ksampler(loader=POCKET, **inputs):
     usual = {
         "model": loader[0],
@@ -130,6 +152,12 @@ def error(found, expected):
     return ((found.float() - expected.float()).norm() / expected.float().norm()).item()
 
 
+def assert_same_picture(image, anagram):
+    """An IMAGE is the picture that the Python API made, but for rounding."""
+    difference = to_bytes(image).movedim(-1, 0).int() - anagram.pixels.int()
+    assert difference.abs().max() <= 2
+
+
 class Runner:
     """Call it with node outputs to get their values."""
 
@@ -151,6 +179,12 @@ class Runner:
         results = self.host.wait(job)
         kept = sorted(key for key in results if key.startswith("kept-"))
         return [torch.load(results[key]["file"][0]) for key in kept]
+
+    def shown(self, output_node):
+        """What an output node sends to the editor."""
+        graph = {}
+        key, _ = self._link(output_node, graph)
+        return self.host.run(graph)[key]
 
     def cached_kinds(self, job):
         """The kinds of node that the host did not have to run for a job."""

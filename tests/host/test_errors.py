@@ -9,6 +9,9 @@ from tests.host.graphs import (
     captured,
     decoded,
     empty,
+    family,
+    guided,
+    guider,
     in_view,
     ksampler,
     maps,
@@ -26,6 +29,9 @@ TWO_VIEWS = node(
     "ConditioningCombine", conditioning_1=TURNED_CAT, conditioning_2=in_view(CAT, "rotate_180")
 )
 MASKED = node("SetLatentNoiseMask", samples=empty(), mask=node("SolidMask"))
+NEGATED = in_view(CAT, "negate")
+FLOWING = guider(SDXL, model=family("sd3"))
+VIDEO = node("EmptyHunyuanLatentVideo", width=64, height=64, length=5)
 STOCK = {
     "prompt_1": stock_prompt("a duck"),
     "prompt_2": in_view(stock_prompt("a cat"), "rotate_90"),
@@ -50,7 +56,35 @@ REFUSED_BY_US = {
         sampler(prompt_1=node("ConditioningSetArea", conditioning=CAT)),
         "limited to an area",
     ),
-    "a noise mask": (sampler(latent=MASKED), "Remove the noise mask"),
+    "a view through pixels with no VAE": (
+        sampler(prompt_2=NEGATED, optimizer=None),
+        "VAE is needed",
+    ),
+    "the same under the guider": (guided(guider(prompt_2=NEGATED)), "needed for the view negate"),
+    "a negative with no guidance": (sampler(cfg=1.0, negative=CAT), "Set cfg above 1"),
+    "guidance with no negative": (guider(**STOCK), "something to guide away from"),
+    "one view for two guided prompts": (guider(prompt_2=CAT), "have the same view"),
+    "a flow model in the sampler": (sampler(SDXL, model=family("flux")), "use the Anagram Guider"),
+    "a UNet sampled as a flow": (
+        sampler(SDXL, model=node("ModelSamplingSD3", model=SDXL)),
+        "use the Anagram Guider",
+    ),
+    "a flow model to upscale with": (
+        node("AnagramUpscale", model=family("sd3"), latent=guided(FLOWING), vae=POCKET[2]),
+        "use the Anagram Guider",
+    ),
+    "attention that cannot be read": (
+        guider(SDXL, model=family("wan"), fusion="attention"),
+        "fusion set to mean",
+    ),
+    "a video": (guided(guider(SDXL, model=family("wan")), VIDEO), "set the video's length to 1"),
+    "a video in the sampler": (sampler(latent=VIDEO), "one still picture"),
+    "an inpainting model's mask": (
+        guided(guider(SDXL, model=family("sd15_inpainting")), MASKED),
+        "read the mask upright",
+    ),
+    "a size past the limit": (sampler(latent=empty(8192, 64)), "width must be"),
+    "the denoised output to decode": (decoded(guided(guider())[1]), "sampler's own `output`"),
     "no empty prompt for the paper's null": (sampler(preset="paper", **STOCK), "empty prompt"),
     "cfg below 1": (sampler(cfg=0.5), "cfg must be a number from 1"),
     "a stock latent to decode": (decoded(empty()), "did not come from the Anagram Sampler"),

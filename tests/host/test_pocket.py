@@ -4,10 +4,10 @@ import pytest
 import torch
 
 from anagram_core import generate
-from anagram_core.results import to_bytes
 from tests.host.graphs import (
     GENTLE,
     POCKET,
+    assert_same_picture,
     decoded,
     empty,
     error,
@@ -21,11 +21,6 @@ from tests.host.graphs import (
 )
 
 
-def assert_same_picture(image, anagram):
-    difference = to_bytes(image).movedim(-1, 0).int() - anagram.pixels.int()
-    assert difference.abs().max() <= 2
-
-
 @pytest.mark.parametrize("text", ["a red duck", "letter Q", "a fluffy cat" + ", blue" * 9])
 def test_the_clip_equals_diffusers(run, pocket, text):
     found, expected = run(prompt(text)), pocket.encode(text)
@@ -37,9 +32,8 @@ def test_the_vae_equals_diffusers(run, pocket):
     image = node("VAEDecode", samples=ksampler(), vae=POCKET[2])
     latent, pixels, encoded = run(ksampler(), image, node("VAEEncode", pixels=image, vae=POCKET[2]))
     pixels = pixels.movedim(-1, 1)
-    assert error(pixels, pocket.decode(latent * pocket.vae.config.scaling_factor)) < 1e-4
-    posterior = pocket.vae.encode(2 * pixels - 1).latent_dist
-    assert ((encoded - posterior.mean).abs() < 6 * posterior.std + 1e-3).all()
+    assert error(pixels, pocket.codec.decode(latent * pocket.codec.scale)) < 1e-4
+    assert error(encoded * pocket.codec.scale, pocket.codec.encode(pixels)) < 1e-4
 
 
 def test_the_stock_sampler_runs_the_model_as_diffusers_does(run, pocket):
@@ -48,7 +42,7 @@ def test_the_stock_sampler_runs_the_model_as_diffusers_does(run, pocket):
     noise = torch.randn(found.shape, generator=torch.Generator().manual_seed(3))
     start = noise * (sigma**2 + 1) ** 0.5
     (prediction,) = pocket.denoiser.predict(start[None], sigma, pocket.encode("a duck"))
-    expected = (start - sigma * prediction.noise[0]) / pocket.vae.config.scaling_factor
+    expected = (start - sigma * prediction.noise[0]) / pocket.codec.scale
     assert error(found, expected) < 1e-3
 
 

@@ -13,12 +13,17 @@ from tests.host.graphs import (
     POCKET,
     SDXL,
     captured,
+    decoded,
     empty,
     error,
+    guided,
+    guider,
+    in_view,
     ksampler,
     node,
     optimizer,
     patched,
+    prompt,
     sampler,
     uncached,
 )
@@ -102,6 +107,31 @@ def test_queueing_twice_gives_the_same_and_another_seed_does_not(run):
     first = run(sampler(latent=uncached(empty())))
     assert torch.equal(run(sampler(latent=uncached(empty()))), first)
     assert error(run(sampler(seed=2**64 - 1)), first) > 0.01
+
+
+def test_no_node_changes_what_the_host_has_cached(run):
+    blue = node("EmptyImage", width=64, height=64, color=0x4080C0)
+    start = node("SetLatentNoiseMask", samples=sampler(), mask=node("SolidMask", value=0.5))
+    inputs = {
+        "model": captured(POCKET),
+        "prompt_1": node("AnagramSetPicture", conditioning=prompt("a duck"), image=blue),
+        "prompt_2": in_view(prompt("a rabbit"), "rotate"),
+        "negative": prompt("a cat"),
+    }
+
+    def fingerprints():
+        cached, now = [start, blue, *inputs.values()], uncached(empty())
+        return run(*(node("TestFingerprint", value=each, after=now) for each in cached))
+
+    before = fingerprints()
+    results = [
+        sampler(latent=start, vae=POCKET[2], denoise=0.5, **inputs),
+        guided(guider(vae=POCKET[2], fusion="attention", **inputs), start, denoise=0.5),
+        node("AnagramUpscale", model=inputs["model"], latent=start, vae=POCKET[2], scale=1.0),
+        start,
+    ]
+    run(*map(decoded, results))
+    assert fingerprints() == before
 
 
 def test_a_picture_does_not_depend_on_its_place_in_a_batch(run):

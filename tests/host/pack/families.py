@@ -118,9 +118,13 @@ def family_vae(dimensions):
     """A VAE of 16 channels, for pictures or for video."""
     if dimensions == 2:
         network = comfy.taesd.taesd.TAESD(latent_channels=16)
-    else:
-        network = comfy.ldm.wan.vae.WanVAE(96, 16, temperal_downsample=[False, True, True])
-    return comfy.sd.VAE(randomized(network).state_dict())
+        return comfy.sd.VAE(randomized(network).state_dict())
+    # The host knows a Wan VAE by this key, and always builds it at full width.
+    vae = comfy.sd.VAE({"decoder.middle.0.residual.0.gamma": torch.ones(384, 1, 1, 1)})
+    narrow = comfy.ldm.wan.vae.WanVAE(8, 16, temperal_downsample=[False, True, True])
+    vae.first_stage_model = randomized(narrow)
+    vae.patcher = ModelPatcher(narrow, CPU, CPU)
+    return vae
 
 
 @node("FamilyClip", "CLIP", family="STRING")

@@ -94,6 +94,29 @@ def fingerprint(value, after):
     return hashlib.sha1(repr(described(value)).encode()).hexdigest()
 
 
+@node("Watched", "MODEL", model="MODEL")
+def watched(model):
+    """Notes the latents and the timestep of each pass."""
+
+    def note(forward, x, timesteps, *args, **kwargs):
+        notes.append((int(timesteps[0]), x.detach().clone()))
+        return forward(x, timesteps, *args, **kwargs)
+
+    model, notes = model.clone(), []
+    model.add_wrapper("diffusion_model", note)
+    model.set_attachments("notes", notes)
+    return model
+
+
+@node("Passes", "TEST_RESULT", model="MODEL", after="LATENT")
+def passes(model, after):
+    """Those noted since it was last asked."""
+    notes = model.get_attachment("notes")
+    found = tuple(notes)
+    notes.clear()
+    return found
+
+
 @node("RawMaps", "TEST_RESULT", latent="LATENT")
 def raw_maps(latent):
     return anagram("nodes.host.capture").captured_maps(latent["samples"])
@@ -120,29 +143,33 @@ def gradients(model, first, second, check, kernel):
     """
     guiders = anagram("nodes.host.guider")
     settings = anagram("anagram_core.settings").PRESETS["published"]
-    guider = guiders.AnagramGuider(model, [first, second], None, settings)
+    guider = guiders.MethodGuider(model, [first, second], None, settings)
     found = {"fast": guider.plain}
 
-    def measure(denoiser, prompts, sigmas, *_):
+    def measure(denoiser, prompts, _route, sigmas, *_):
         guidance = anagram("anagram_core.guidance").Guidance(denoiser, prompts, sigmas[2], 1.5)
         generator = torch.Generator().manual_seed(0)
 
         def draw(*shape):
             return torch.randn(shape, generator=generator)
 
-        weights = draw(2, 1, 4, 8, 8), 100 * draw(2, 1, 1, 4, 4)
+        with torch.no_grad():
+            grid = guidance.estimate(torch.zeros(2, 1, 4, 8, 8)).maps.shape
+        weights = draw(2, 1, 4, 8, 8), 100 * draw(*grid)
 
         def loss(latent, null):
             noise, maps = guidance.estimate(latent, replace(prompts.null, embedding=null))
             return (noise * weights[0]).sum() + (maps * weights[1]).sum()
 
-        point = [draw(1, 4, 8, 8), draw(*prompts.null.embedding.shape)]
+        point = [draw(2, 1, 4, 8, 8), draw(*prompts.null.embedding.shape)]
         leaves = [tensor.clone().requires_grad_() for tensor in point]
         found["latent"], found["null"] = claimed = torch.autograd.grad(loss(*leaves), leaves)
         if check:
             found["slope_error"] = max(_slope_errors(loss, point, claimed, draw))
-        nothing = torch.zeros(1, 1, 4, 8, 8)
-        return anagram("anagram_core.sampler").Samples(nothing, nothing, {}, nothing)
+        nothing = torch.zeros(1, 2, 1, 4, 8, 8)
+        return anagram("anagram_core.sampler").Samples(
+            nothing, nothing[:, :, :, :1], {}, torch.zeros(1)
+        )
 
     changes = [(vars(guiders), "sample", measure)]
     changes.append((vars(attention), "optimized_attention", KERNELS[kernel]))
@@ -194,4 +221,15 @@ def _slope_errors(loss, point, gradients, draw, step=3e-3):
             yield (measured - claimed).abs() / claimed.abs().maximum(gradient.norm())
 
 
-NODES = [Keep, imported, leftovers, fingerprint, raw_maps, spotted, gradients, cramped]
+NODES = [
+    Keep,
+    imported,
+    leftovers,
+    fingerprint,
+    watched,
+    passes,
+    raw_maps,
+    spotted,
+    gradients,
+    cramped,
+]

@@ -1,0 +1,102 @@
+"""How the views' latents lie in the one tensor that a stock sampler steps."""
+
+import inspect
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from comfy.samplers import KSAMPLER
+from torch import Tensor
+
+from ...anagram_core.noise import Noise, seeded_noise
+from ...anagram_core.routes import Route
+from .codec import still
+
+
+@dataclass(frozen=True)
+class OneLatent:
+    """The sampler steps the picture's own latent, and each view's is a rearrangement of it."""
+
+    route: Route
+
+    def split(self, rows: Tensor) -> Tensor:
+        return self.route.spread(rows)
+
+    def join(self, seen: Tensor) -> Tensor:
+        return self.route.gather(seen).mean(0)
+
+    def sample(self, sampler: Any, *arguments: Any) -> Tensor:
+        return sampler.sample(*arguments)
+
+
+@dataclass(frozen=True)
+class RowForEachView:
+    """Views that meet in pixels have latents of their own, which the sampler takes for a batch."""
+
+    route: Route
+    resumed: Tensor | None  # an earlier run's, which may be too noisy to go through the VAE
+
+    def split(self, rows: Tensor) -> Tensor:
+        return rows.unflatten(0, (len(self.route.views), -1))
+
+    def join(self, seen: Tensor) -> Tensor:
+        return seen.flatten(0, 1)
+
+    def sample(
+        self,
+        sampler: Any,
+        guider: Any,
+        sigmas: Tensor,
+        extra_args: dict[str, Any],
+        callback: Any,
+        noise: Tensor,
+        latent: Tensor,
+        mask: Tensor | None,
+        *rest: Any,
+    ) -> Tensor:
+        route, seed = self.route, extra_args["seed"] or 0
+        seeds = range(seed + 1, seed + 1 + len(latent))
+        fresh = seeded_noise(seeds, still(latent).shape[1:], latent.device)
+        given = [still(noise)[None]]
+
+        def first(count: int) -> Tensor:
+            return given.pop() if given else fresh(count) * noise.any()  # Disable Noise gives 0
+
+        def rows(seen: Tensor) -> Tensor:
+            return seen.reshape(-1, *latent.shape[1:])
+
+        def drawn(source: Noise) -> Tensor:
+            return rows(route.noise(source, 1))
+
+        def preview(step: int, clean: Tensor, x: Tensor, steps: int) -> None:
+            callback(
+                step, *(route.views[0].carry_back(z[: len(latent)]) for z in (clean, x)), steps
+            )
+
+        if self.resumed is not None:
+            starts = guider.inner_model.process_latent_in(rows(self.resumed).to(latent))
+        elif latent.any():
+            starts = rows(route.seen_in(still(latent)))
+        else:
+            starts = torch.cat([latent] * len(route.views))
+        return _with_noise(sampler, lambda *_: drawn(fresh)).sample(
+            guider,
+            sigmas,
+            extra_args,
+            preview if callback else None,
+            drawn(first),
+            starts,
+            None if mask is None else rows(route.spread(mask)),
+            *rest,
+        )
+
+
+def _with_noise(sampler: Any, draw: Any) -> Any:
+    """Left to itself, a sampler that adds noise would add another to each view."""
+    if not isinstance(sampler, KSAMPLER):
+        return sampler
+    function = sampler.sampler_function
+    ours = (
+        {"noise_sampler": draw} if "noise_sampler" in inspect.signature(function).parameters else {}
+    )
+    return KSAMPLER(function, sampler.extra_options | ours, sampler.inpaint_options)
