@@ -40,15 +40,16 @@ class Judge:
         self.model.float().eval().requires_grad_(False).to(device)
         self.mean, self.std = (torch.tensor(pixels[key]) for key in ("image_mean", "image_std"))
         self.card = judge_card(self.name)
-        self._read = lru_cache(1024)(self._encode)
+        self.read = lru_cache(1024)(self._encode)
 
     def similarity(self, pictures: Tensor, views: Sequence[View], texts: Sequence[str]) -> Tensor:
         """Cosines, (batch, views, texts), for (batch, 3, height, width) pictures in [0, 1]."""
-        by_view = [
-            torch.cat([self._see(view(part)) for part in pictures.split(_PICTURES_AT_ONCE)])
-            for view in views
-        ]
-        return torch.stack(by_view, dim=1) @ torch.cat([self._read(text) for text in texts]).T
+        by_view = torch.stack([self.see(view(pictures)) for view in views], dim=1)
+        return by_view @ torch.cat([self.read(text) for text in texts]).T
+
+    def see(self, pictures: Tensor) -> Tensor:
+        """Unit vectors, as `read` gives for a text."""
+        return torch.cat([self._see(part) for part in pictures.split(_PICTURES_AT_ONCE)])
 
     def score(
         self, pictures: Tensor, views: Sequence[View], prompts: Sequence[str]
@@ -72,8 +73,9 @@ class Judge:
     def _see(self, pictures: Tensor) -> Tensor:
         # Squeezed, not cropped: a crop would hide a part of the picture from the judge.
         side = self.model.config.vision_config.image_size
-        resized = F.interpolate(pictures.cpu(), (side, side), mode="bicubic", antialias=True)
-        pixels = (resized.clamp(0, 1) - self.mean[:, None, None]) / self.std[:, None, None]
+        resized = F.interpolate(pictures, (side, side), mode="bicubic", antialias=True)
+        mean, std = (values.to(resized)[:, None, None] for values in (self.mean, self.std))
+        pixels = (resized.clamp(0, 1) - mean) / std
         return _unit(self.model.get_image_features(pixel_values=pixels.to(self.model.device)))
 
     @torch.no_grad()

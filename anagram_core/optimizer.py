@@ -10,6 +10,7 @@ from torch import Tensor
 from .errors import is_out_of_memory
 from .guidance import Estimate, Guidance
 from .losses import semantic_loss, structure_loss
+from .recovery import release_failed_pass
 from .routes import Route
 from .text import cycled
 
@@ -96,6 +97,7 @@ class Objective:
             except RuntimeError as error:
                 if not (is_out_of_memory(error) and self.guidance.denoiser.spare_memory()):
                     raise
+                release_failed_pass(error)
             # Only out here is the failed pass's memory free again.
             return self._evaluate(*variables)
 

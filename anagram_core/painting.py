@@ -9,6 +9,7 @@ from torch import Tensor
 from .backends.model import Model
 from .finishing import finished
 from .fitting import fitted
+from .heap import reusing_memory
 from .judge import Judge
 from .noise import seeded_noise, trailing_sigmas
 from .results import to_bytes
@@ -90,6 +91,7 @@ def upscaled(
     return replace(painting, pixels=refined.pixels)
 
 
+@reusing_memory()
 def _paint_batch(
     model: Model, brief: Brief, seeds: list[int], progress: Callable[[float], None]
 ) -> list[Painting]:

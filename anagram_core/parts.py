@@ -8,6 +8,7 @@ from torch import Tensor
 
 from .errors import is_out_of_memory
 from .noise import Noise
+from .recovery import release_failed_pass
 from .sampler import Origin, Progress, Samples
 
 
@@ -46,6 +47,7 @@ def in_parts(
         except RuntimeError as error:
             if at_once // 2 < fewest or not is_out_of_memory(error):
                 raise
+            release_failed_pass(error)
             at_once //= 2
     return Samples(
         torch.cat([part.latents for part in parts], dim=2),

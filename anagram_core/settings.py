@@ -144,6 +144,7 @@ _AVERAGE = Settings().changed(
     brightness=0.0,
     iterations=0,
     backtrack=True,
+    detail=0.0,
 )
 PRESETS = {
     "published": Settings(),
@@ -160,7 +161,13 @@ PRESETS = {
         guided_steps=2,
     ),
     "match": _AVERAGE.changed(
-        drafts=38, independence=0.4, last_timestep=499, cfg=2.5, guided_steps=2, contrast=1.25
+        drafts=38,
+        independence=0.4,
+        last_timestep=499,
+        cfg=2.5,
+        guided_steps=2,
+        contrast=1.25,
+        detail=Settings.detail,
     ),
 }
 

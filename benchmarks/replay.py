@@ -14,6 +14,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from anagram_core.backends.unet import UNetDenoiser, sigmas_of
+from anagram_core.heap import reusing_memory
 from anagram_core.noise import trailing_sigmas
 from anagram_core.routes import route_for
 from anagram_core.sampler import Samples, sample
@@ -28,6 +29,7 @@ from .parity.fixtures import case_inputs, small_unet
 SDXL_SCHEDULE = {"beta_start": 0.00085, "beta_end": 0.012, "beta_schedule": "scaled_linear"}
 
 
+@reusing_memory()  # as the product paints
 def sample_case(
     denoiser: UNetDenoiser, case: dict[str, Any], inputs: dict[str, Tensor], preset: Settings
 ) -> Samples:

@@ -42,6 +42,16 @@ def test_it_reports_each_method_with_its_counted_cost(evaluate, tmp_path, capsys
     assert "http" not in page.replace(page[page.index('id="data"') : page.index("</script>")], "")
 
 
+def test_any_view_can_be_evaluated_with_a_wording_of_its_own(evaluate, tmp_path, capsys):
+    views = ["--views", "rotate_90", "negate", "--by-view"]
+    plain = evaluate("average", more=views)["pictures"]
+    worded = evaluate("average", more=[*views, "--wording", "{} on a dark background"])["pictures"]
+    assert "negate\n| method" in capsys.readouterr().out
+    assert (tmp_path / "report.html").read_text("utf-8").count("data:image/webp") == 4 + 2 * 4
+    assert worded[-1]["prompts"] == plain[-1]["prompts"]
+    assert worded[-1]["a_min"] != plain[-1]["a_min"]
+
+
 def test_its_pictures_are_those_that_generate_makes(evaluate, tmp_path, pocket):
     record = evaluate("average")["pictures"][-1]
     (anagram,) = generate(

@@ -9,6 +9,7 @@ from PIL import Image
 from anagram_core import AnagramError, Judge, View, generate
 from anagram_core.cli import main
 from anagram_core.settings import PRESETS
+from anagram_core.sources import POCKET
 
 PAIR = ["a duck", "a rabbit"]
 QUICK = {"preset": "average", "size": (64, 64)}
@@ -114,6 +115,15 @@ def test_best_of_keeps_the_judges_favourite_and_records_its_seed(pocket):
         ([*PAIR, "--null-rate", "0.5"], "does not optimize"),
         ([*PAIR, "--negative", "a cat", "--cfg", "1"], "only through guidance"),
         (["a horse", "a key", "--model", "a/b", "--judge", "pocket"], "judge pocket knows no"),
+        ([*PAIR, "--weight", "2"], "2 prompts and 1 weights"),
+        ([*PAIR, "--weight", "1", "--weight", "nan"], "weight must be a number"),
+        ([*PAIR, "--denoise", "0.5"], "Give start"),
+        ([*PAIR, "--mask", __file__], "Give start"),
+        ([*PAIR, "--picture", __file__], "cannot be read"),
+        ([*PAIR, "--picture-view", "3"], "picture_view must be a whole number from 1 to 2"),
+        ([*PAIR, "--size", "2048", "--upscale", "4"], "Choose another scale"),
+        ([*PAIR, "--view", "negate", "--iterations", "2"], "a negative or a hybrid does not"),
+        (["--from", __file__], "cannot be read"),
         ([*PAIR, "--count", "0"], "count must be a whole number"),
         (["a duck", "a giraffe"], "It draws: cat, dog"),
         (["a duck", "a giraffe"], "use SDXL-Turbo"),
@@ -123,6 +133,31 @@ def test_bad_input_is_refused_before_any_work(arguments, message, tmp_path, caps
     assert main(["generate", *arguments, "--out", str(tmp_path / "out")]) == 2
     assert message in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+def test_a_saved_picture_is_made_again_from_its_own_settings(tmp_path, capsys):
+    def made(folder, *arguments):
+        assert main(["generate", *map(str, arguments), "--out", str(tmp_path / folder)]) == 0
+        return (tmp_path / folder / "anagram.png").rename(tmp_path / f"{folder}.png")
+
+    options = "--view jigsaw:seed=5 --size 64 --drafts 2 --best-of 2 --seed 4 --weight 1 --weight 2"
+    first = made("first", *PAIR, *options.split(), "--negative", "", "--negative", "a key")
+    again, other = made("again", "--from", first), made("other", "--from", first, "--seed", 1)
+    assert np.abs(pixels(again).astype(int) - pixels(first)).max() <= 1
+    assert np.abs(pixels(other).astype(int) - pixels(first)).max() > 50
+
+    held = made("held", "--from", first, "--picture", other, "--model", POCKET)
+    assert str(tmp_path).encode() not in held.read_bytes()
+    assert str(POCKET).encode() not in held.read_bytes()
+    assert main(["generate", "--from", str(held)]) == 2
+    assert "made with 'other.png'. Give that as --picture" in capsys.readouterr().err
+
+
+def test_a_strangers_picture_starts_no_download(pocket, tmp_path, capsys):
+    (anagram,) = generate(PAIR, model=pocket, **QUICK)
+    anagram.record["model"] = "someone/huge-model"
+    assert main(["generate", "--from", str(anagram.save(tmp_path) / "anagram.png")]) == 2
+    assert "Give that as --model" in capsys.readouterr().err
 
 
 def test_a_damaged_checkpoint_is_named(tmp_path):

@@ -58,3 +58,16 @@ def test_replayed_cuda_graphs_follow_new_prompts_and_seeds(monkeypatch, preset, 
     monkeypatch.setattr(backend, "_RECORDED_CELLS", 0)
     (plain,) = generate(PAIR, **options)
     assert (replayed.pixels.float() - plain.pixels).abs().mean() < 2
+
+
+def test_out_of_memory_it_tries_again_on_the_lean_way(pocket, monkeypatch):
+    expected, _ = on_a_machine_with(2**40, monkeypatch, pocket, "published")
+
+    def run_out(*_):
+        if torch.is_grad_enabled() and not pocket.denoiser.lean:
+            torch.empty(2**60, dtype=torch.uint8)
+
+    with pocket.denoiser.unet.mid_block.register_forward_hook(run_out):
+        retried, _ = on_a_machine_with(2**40, monkeypatch, pocket, "published")
+    assert pocket.denoiser.lean
+    assert (retried - expected).abs().max() <= 1

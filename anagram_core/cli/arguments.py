@@ -18,7 +18,7 @@ def add_view(parser: argparse.ArgumentParser) -> None:
         default=[],
         help=f"once for each prompt after the first: {', '.join(VIEWS)}, "
         "or uv_map:file=PICTURE. Settings follow a colon, and + joins steps, as in "
-        "jigsaw:across=3,seed=7+negate "
+        "jigsaw:across=8,seed=7+negate "
         "(default: flip_vertical, or quarter turns for more than two prompts)",
     )
 

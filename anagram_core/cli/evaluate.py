@@ -53,6 +53,8 @@ def add_to(commands: Any) -> None:
     add("--judge", default=JUDGE, help=f"the judge that reports (default: {JUDGE})")
     add("--picker", help="the judge that picks, for best_of (default: the model's own)")
     add("--caption", help="what the judge reads, with {} for the prompt (default: the model's own)")
+    add("--wording", default="{}", help="the second prompt as the model gets it: 'blurry {}'")
+    add("--by-view", action="store_true", help="also print a table for each view")
     add("--batch", type=int, metavar="N", help="pictures at once (default: 512x512 pixels' worth)")
     add("--paint-only", action="store_true", help="leave the judging to a later run")
     add("--ratings", nargs="+", type=Path, metavar="FILE", help="only sum up exported ratings")
@@ -69,8 +71,11 @@ def run(parsed: argparse.Namespace) -> None:
         return
     card = ModelCard.read(locate(parsed.model))
     caption = parsed.caption or card.caption
-    if "{}" not in caption:
-        raise AnagramError("The caption needs {} where the prompt goes: 'a painting of {}'.")
+    for name, text in ("caption", caption), ("wording", parsed.wording):
+        if "{}" not in text:
+            raise AnagramError(
+                f"The {name} needs {{}} where the prompt goes: 'a painting of {{}}'."
+            )
     plan = _plan(parsed, card)
     print(
         f"{len(plan.pairs)} pairs, from {' / '.join(plan.pairs[0])!r}. A success is the right "
@@ -113,6 +118,7 @@ def _plan(parsed: argparse.Namespace, card: ModelCard) -> Plan:
         seeds,
         picker,
         subjects,
+        parsed.wording,
     )
 
 
@@ -121,7 +127,7 @@ def _evaluate(plan: Plan, caption: str, parsed: argparse.Namespace) -> None:
     from ..devices import choose_device
     from ..evaluation.report import write_results
     from ..evaluation.running import judge_missing, paint_missing
-    from ..evaluation.summary import table
+    from ..evaluation.summary import by_method, table
     from ..judge import Judge
 
     device = choose_device(parsed.device)
@@ -133,4 +139,7 @@ def _evaluate(plan: Plan, caption: str, parsed: argparse.Namespace) -> None:
     gc.collect()
     records = judge_missing(plan, parsed.judge, cache(lambda: Judge(parsed.judge, device)), caption)
     print(table(write_results(plan, parsed.judge, caption, records)["summary"], _COLUMNS))
+    for view in plan.views * parsed.by_view:
+        own = by_method([record for record in records if record["view"] == view.name], [*_COLUMNS])
+        print(f"\n{view.label}\n{table(own, _COLUMNS)}")
     print(f"\nThe report is {plan.folder / 'report.html'}.")

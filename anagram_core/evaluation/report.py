@@ -7,15 +7,16 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from PIL import Image
+from torch import Tensor
 
 from ..files import whole, write_json
+from ..results import read_pixels, to_image
 from ..scores import TEMPERATURE
 from ..versions import versions
 from .pairs import ASSETS
 from .ratings import QUESTIONS
 from .summary import MEASURES, Record, by_method
-from .trials import Plan
+from .trials import Plan, Trial
 
 RESULTS_FORMAT = 1
 _THUMBNAIL = 384
@@ -44,8 +45,8 @@ def write_results(plan: Plan, judge: str, caption: str, records: list[Record]) -
         "judge": Path(judge).name,
         "methods": [method.name for method in plan.methods],
         "questions": QUESTIONS,
-        "views": {view.name: asdict(view) for view in plan.views},
-        "images": {trial.key: _data_url(trial.picture_path) for trial in plan.all_trials()},
+        "views": {view.name: asdict(view.steps[0]) for view in plan.views if view.is_symmetry},
+        "images": {trial.key: _images(trial) for trial in plan.all_trials()},
     }
     with whole(plan.folder / "report.html") as draft:
         draft.write_text(_page(page), encoding="utf-8")
@@ -62,9 +63,15 @@ def _page(data: dict[str, Any]) -> str:
     return page
 
 
-def _data_url(path: Path) -> str:
-    encoded = io.BytesIO()
-    with Image.open(path) as image:
-        image.thumbnail((_THUMBNAIL, _THUMBNAIL))
-        image.save(encoded, "WEBP", quality=90, method=1)
+def _images(trial: Trial) -> list[str]:
+    """The picture, and its second view unless the page can turn it there."""
+    pixels = read_pixels(trial.picture_path)
+    seen = [] if trial.view.is_symmetry else [trial.view(pixels)]
+    return [_data_url(each) for each in (pixels, *seen)]
+
+
+def _data_url(pixels: Tensor) -> str:
+    encoded, image = io.BytesIO(), to_image(pixels)
+    image.thumbnail((_THUMBNAIL, _THUMBNAIL))
+    image.save(encoded, "WEBP", quality=90, method=1)
     return f"data:image/webp;base64,{base64.b64encode(encoded.getvalue()).decode()}"

@@ -42,7 +42,7 @@ def paint_missing(
 
 def _paint(trials: Sequence[Trial], model: Model, picker: Judge | None) -> None:
     plan, method, view = trials[0].plan, trials[0].method, trials[0].view
-    encoded = [list(map(model.encode, trial.pair, trial.keywords)) for trial in trials]
+    encoded = [list(map(model.encode, trial.prompts, trial.keywords)) for trial in trials]
     texts = [Text.join(prompts, axis=1) for prompts in zip(*encoded, strict=True)]
     brief = Brief([t.pair for t in trials], (View(), view), texts, method.settings, plan.size)
     started = time.perf_counter()

@@ -27,6 +27,7 @@ class Plan:
     seeds: list[int]
     picker: str  # the judge of methods that pick the best of several
     subjects: list[str]  # among which the reporting judge names each view
+    wording: str = "{}"  # of the second view's prompt, for the model alone
 
     @cached_property
     def identity(self) -> list[str]:
@@ -57,7 +58,11 @@ class Trial:
         method, plan = self.method, self.plan
         picking = [method.best_of, plan.picker_identity] if method.best_of > 1 else None
         how = [plan.identity, plan.size, asdict(method.settings), picking]
-        return digest([*how, self.view.name, self.pair, self.keywords, self.seed])
+        return digest([*how, self.view.name, self.prompts, self.keywords, self.seed])
+
+    @property
+    def prompts(self) -> Pair:
+        return self.pair[0], self.plan.wording.replace("{}", self.pair[1])
 
     @property
     def keywords(self) -> list[str]:

@@ -83,10 +83,12 @@ function transformOf(name) {
 }
 
 function figureOf(picture, side, note = () => "") {
-  const image = make("img", { src: data.images[picture.picture], loading: "lazy" });
+  const image = make("img", { loading: "lazy" });
+  const [upright, moved] = data.images[picture.picture];
   const caption = make("figcaption");
   const show = () => {
-    image.style.transform = side ? transformOf(picture.view) : "none";
+    image.src = side && moved ? moved : upright;
+    image.style.transform = side && !moved ? transformOf(picture.view) : "none";
     image.alt = picture.prompts[side];
     caption.replaceChildren(picture.prompts[side], make("small", {}, note(side)));
   };
