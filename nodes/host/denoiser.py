@@ -16,6 +16,7 @@ from ...anagram_core.cross_attention import (
     cross_attention_layers,
 )
 from ...anagram_core.denoiser import Prediction
+from ...anagram_core.errors import AnagramError
 from ...anagram_core.memory import blocks_of
 from ...anagram_core.text import Text, cycled
 from .aliases import AliasingInferenceTensors
@@ -102,6 +103,11 @@ class HostDenoiser:
             maps = [self.tap.maps.get(uuid) for uuid in uuids]
         finally:
             self.tap.texts, self.tap.maps = {}, {}
+        if maps[0] is None and texts[0].keywords is not None:
+            raise AnagramError(
+                "A model patch such as EasyCache skipped a pass, but the Anagram Sampler reads the "
+                "attention of each. Remove the patch, or use the Anagram Guider."
+            )
         return [
             Prediction(
                 ((rows - clean[slot]) / sigma).view_as(latents),

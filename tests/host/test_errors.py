@@ -30,6 +30,7 @@ TWO_VIEWS = node(
 )
 MASKED = node("SetLatentNoiseMask", samples=empty(), mask=node("SolidMask"))
 NEGATED = in_view(CAT, "negate")
+CACHING = node("EasyCache", model=POCKET, reuse_threshold=3.0)
 FLOWING = guider(SDXL, model=family("sd3"))
 VIDEO = node("EmptyHunyuanLatentVideo", width=64, height=64, length=5)
 STOCK = {
@@ -77,6 +78,7 @@ REFUSED_BY_US = {
         guider(SDXL, model=family("wan"), fusion="attention"),
         "fusion set to mean",
     ),
+    "skipped passes": (sampler(model=CACHING, steps=8), "EasyCache skipped a pass"),
     "a video": (guided(guider(SDXL, model=family("wan")), VIDEO), "set the video's length to 1"),
     "a video in the sampler": (sampler(latent=VIDEO), "one still picture"),
     "an inpainting model's mask": (

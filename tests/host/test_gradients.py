@@ -122,6 +122,7 @@ PATCHES = {
     "RescaleCFG": node("RescaleCFG", model=SDXL, multiplier=1.0),
     "attn2_patch": patched("attn2_patch"),
     "attn2_replace": patched("attn2_replace"),
+    "function_wrapper": patched("function_wrapper"),
 }
 
 

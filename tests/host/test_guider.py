@@ -163,6 +163,14 @@ def test_attention_fusion_changes_the_picture_on_joint_attention(run):
     assert error(*run(guided(mean.changed(fusion="attention")), guided(mean))) > 1e-3
 
 
+@pytest.mark.parametrize("cache", ["EasyCache", "LazyCache"])
+def test_a_patch_may_skip_passes(run, cache):
+    caching = captured(node(cache, model=POCKET, reuse_threshold=3.0))
+    found, plain = (guided(guider(model=m, fusion="attention"), steps=8) for m in (caching, POCKET))
+    assert 0 < error(*run(found, plain)) < float("inf")
+    assert run(maps(found)[1]).shape == (2, 64, 64)
+
+
 def test_its_latent_can_be_scored_and_upscaled(run):
     latent = guided(guider(), steps=4)
     larger = node("AnagramUpscale", model=POCKET, latent=latent, vae=POCKET[2], scale=1.5)

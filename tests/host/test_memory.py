@@ -2,7 +2,18 @@
 
 import pytest
 
-from tests.host.graphs import SDXL, error, in_view, node, prompt
+from tests.host.graphs import (
+    POCKET,
+    SDXL,
+    error,
+    guided,
+    guider,
+    in_view,
+    node,
+    patched,
+    prompt,
+    sampler,
+)
 
 MODELS = {
     "streamed": node("TestStored", storage="one_buffer"),
@@ -32,3 +43,18 @@ def test_recomputing_is_right_for_streamed_weights_and_under_patches(run, name):
     roomy, short = run(cramped(100.0, MODELS[name]), cramped(0.1, MODELS[name]))
     assert short["lean"]
     assert error(short["latent"], roomy["latent"]) < 1e-4
+
+
+def test_running_out_of_memory_is_retried_with_the_same_result(run):
+    assert error(*run(sampler(model=patched("exhausting_once", POCKET)), sampler())) < 1e-3
+
+
+@pytest.mark.parametrize("make", [sampler, lambda **inputs: guided(guider(**inputs))])
+def test_a_vae_that_displaces_the_model_in_mid_run_changes_nothing(run, make):
+    # Unloading takes a model's patches off its weights, so merged weights would show it.
+    merged = node("ModelMergeAdd", model1=POCKET, model2=POCKET)
+    merged = node("ModelMergeSimple", model1=POCKET, model2=merged, ratio=0.95)
+    inputs = {"model": merged, "route": "pixels"}
+    roomy, unmerged = run(make(vae=POCKET[2], **inputs), make(vae=POCKET[2], route="pixels"))
+    short = run(make(vae=node("TestDisplacing", vae=POCKET[2]), **inputs))
+    assert error(short, roomy) < 1e-5 < 0.01 < error(unmerged, roomy)

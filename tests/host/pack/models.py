@@ -1,7 +1,10 @@
 """Small models, and models whose weights are stored as on a GPU that is short of memory."""
 
+import copy
+
 import comfy.cldm.cldm
 import comfy.controlnet
+import comfy.model_management
 import comfy.ops
 import comfy.sd
 import comfy.supported_models
@@ -117,6 +120,22 @@ def low_vram(model, share):
     return model
 
 
+@node("Displacing", "VAE", vae="VAE")
+def displacing(vae):
+    """Needs so much room that the host unloads every other model for it."""
+
+    def making_room(run):
+        def call(data):
+            comfy.model_management.unload_all_models()
+            return run(data)
+
+        return call
+
+    greedy = copy.copy(vae)
+    greedy.decode, greedy.encode = making_room(vae.decode), making_room(vae.encode)
+    return greedy
+
+
 @node("ControlNet", "CONTROL_NET", model="MODEL")
 def control_net(model):
     config = model.model.model_config.unet_config | {"hint_channels": 3}
@@ -139,4 +158,4 @@ def narrowed(conditioning):
     return [[embedding[..., :32], options] for embedding, options in conditioning]
 
 
-NODES = [stored, low_vram, control_net, without_cross_attention, narrowed]
+NODES = [stored, low_vram, displacing, control_net, without_cross_attention, narrowed]

@@ -72,7 +72,28 @@ def _run_out_of_memory():
     raise torch.OutOfMemoryError("out of memory in the backward pass")
 
 
+def _exhausting_once(model):
+    failed = set()  # a run's conditionings have uuids of their own
+
+    def arm(hidden, options):
+        if hidden.requires_grad and not failed & set(options["uuids"]):
+            failed.update(options["uuids"])
+            hidden.register_hook(lambda _: _run_out_of_memory())
+        return hidden
+
+    model.set_model_input_block_patch(arm)
+
+
+def _function_wrapper(model):
+    def damp(apply_model, call):
+        return 0.8 * apply_model(call["input"], call["timestep"], **call["c"])
+
+    model.set_model_unet_function_wrapper(damp)
+
+
 _KINDS = {
+    "function_wrapper": _function_wrapper,
+    "exhausting_once": _exhausting_once,
     "idle": _idle,
     "attn2_patch": _attn2_patch,
     "attn2_replace": _attn2_replace,

@@ -203,8 +203,12 @@ def cramped(model, first, second, room):
     widgets = {"steps": 2, "cfg": 0, "drafts": 0, "independence": -1}
     latent = {"samples": torch.zeros(3, 4, 8, 8)}
     with anagram("anagram_core.patching").swapped(changes):
-        result = anagram("nodes.sampler").Sampler.execute(
-            model, latent, 0, "published", optimizer, prompt_1=first, prompt_2=second, **widgets
+        result = (
+            anagram("nodes.sampler")
+            .Sampler.PREPARE_CLASS_CLONE({})
+            .execute(
+                model, latent, 0, "published", optimizer, prompt_1=first, prompt_2=second, **widgets
+            )
         )
     return {"latent": result[0]["samples"], "lean": bool(recomputed), "batches": batches}
 
