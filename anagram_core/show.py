@@ -1,9 +1,11 @@
 """What the browser's viewer is given: the tour, and images of its stills."""
 
+import base64
 import json
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from io import BytesIO
 
 import numpy as np
 import torch
@@ -59,6 +61,12 @@ def show_of(
         "pictures": pictures,
     }
     return json.dumps(show, default=vars, separators=(",", ":"))
+
+
+def as_address(image: Image.Image) -> str:
+    """Publishes a small image with no file."""
+    image.save(file := BytesIO(), "PNG", compress_level=1)
+    return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
 def _heat_stills(maps: Tensor, tour: Tour, width: int, height: int) -> list[Image.Image]:

@@ -1,9 +1,7 @@
 """The node that makes a looping reveal."""
 
-from pathlib import Path
 from typing import Any
 
-import folder_paths
 import numpy as np
 import torch
 from comfy.model_management import throw_exception_if_processing_interrupted
@@ -12,12 +10,12 @@ from comfy_api.latest import io, ui
 from torch import Tensor
 
 from ..anagram_core.animation import Animation
-from ..anagram_core.files import write_new
 from ..anagram_core.movies import encoded
 from ..anagram_core.options import options_of
 from ..anagram_core.reveal import FORMATS, Reveal, check_length
 from ..anagram_core.views import View
 from .looking import picture_input, pixels_of, view_inputs, views_and_captions, words_input
+from .saving import prefix_input, save_output
 from .sockets import CATEGORY, widget
 
 _NO_FILE = "frames only"
@@ -42,9 +40,7 @@ class Animate(io.ComfyNode):
                     options=[*FORMATS, _NO_FILE],
                     tooltip="The file to save for each picture. GIF plays anywhere, but is large.",
                 ),
-                io.String.Input(
-                    "filename_prefix", default="anagram", tooltip="How the file's name begins."
-                ),
+                prefix_input(),
                 words_input(),
                 *(setting(name, option) for name, option in options_of(Reveal)),
             ],
@@ -79,14 +75,8 @@ class Animate(io.ComfyNode):
                 image.copy_(torch.from_numpy(np.array(frame))).div_(255)
                 bar.update(1)
             if format != _NO_FILE:
-                saved.append(_save(encoded(frames, reveal.fps, format), filename_prefix, format))
+                movie = encoded(frames, reveal.fps, format)
+                saved += save_output(filename_prefix, {f".{format}": movie})
         # The editor takes an animated file that is not a WebP for a video.
         shown = ui.SavedImages(saved, is_animated=format != "gif") if saved else None
         return io.NodeOutput(images, float(reveal.fps), ui=shown)
-
-
-def _save(movie: bytes, prefix: str, format: str) -> Any:
-    output = folder_paths.get_output_directory()
-    folder, name, counter, subfolder, _ = folder_paths.get_save_image_path(prefix, output)
-    (path,) = write_new(Path(folder, f"{name}_{counter:05}_.{format}"), {f".{format}": movie})
-    return ui.SavedResult(path.name, subfolder, io.FolderType.output)

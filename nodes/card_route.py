@@ -1,17 +1,14 @@
 """Answers the editor with a view node's test card, before anything is queued."""
 
 import asyncio
-import base64
 from collections.abc import Sequence
-from io import BytesIO
 from typing import Any
 
 from aiohttp import web
-from PIL import Image
 from server import PromptServer
 
 from ..anagram_core.errors import AnagramError
-from ..anagram_core.show import Exhibit, card_for, show_of
+from ..anagram_core.show import Exhibit, as_address, card_for, show_of
 from ..anagram_core.views import View
 from .view_kinds import KIND_NODES, UvMapNode, ViewNode
 
@@ -38,9 +35,4 @@ def _card_show(chain: Sequence[dict[str, Any]]) -> str:
         if (node := nodes[link["node"]]) is UvMapNode:
             raise AnagramError("A UV map is read when the workflow runs, so has no test card.")
         (view,) = node.execute(after=view, **link["values"]).args
-    return show_of([Exhibit(card_for(view))], (View(), view), ("", ""), _as_address)
-
-
-def _as_address(image: Image.Image) -> str:
-    image.save(file := BytesIO(), "PNG", compress_level=1)
-    return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
+    return show_of([Exhibit(card_for(view))], (View(), view), ("", ""), as_address)

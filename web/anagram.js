@@ -2,102 +2,54 @@
 
 import { api } from "../../scripts/api.js";
 import { app } from "../../scripts/app.js";
+import { addElement, addressOf, watch, watchOutput } from "./node_parts.js";
 import { Viewer } from "./viewer.js";
 
 const VIEW = "ANAGRAM_VIEW";
-const WATCH_MS = 300;
-const WIDGET_MARGINS = 20;
+const BYPASSED = 4;
 
-function addViewer(node, height, addressOf) {
-  const viewer = new Viewer(addressOf);
-  viewer.element.style.setProperty("--anagram-height", `${height}px`);
-  const widget = node.addDOMWidget("viewer", "anagram", viewer.element, {
-    getMinHeight: () => height + WIDGET_MARGINS,
-    hideOnZoom: false,
-    serialize: false, // not sent with the queue
-  });
-  widget.serialize = false; // nor saved in the workflow
-  return viewer;
-}
-
-/**
- * Call `react` whenever `read` gives something new. Values change by typing, undo, a new link or a
- * change of tab, and no one event tells of them all under both renderers.
- */
-function watch(node, read, react) {
-  let timer, last;
-  const check = () => {
-    const now = read();
-    if (now !== last) react((last = now));
-  };
-  const follow = (event, action) => {
-    const earlier = node[event];
-    node[event] = function (...values) {
-      action();
-      return earlier?.apply(this, values);
-    };
-  };
-  follow("onAdded", () => (timer ??= setInterval(check, WATCH_MS)));
-  follow("onRemoved", () => (timer = void clearInterval(timer)));
+function makesView(node) {
+  return node.comfyClass?.startsWith("Anagram") && node.outputs?.[0]?.type === VIEW;
 }
 
 function addPreview(node) {
-  const addressOf = (filename) =>
-    api.apiURL(`/view?${new URLSearchParams({ filename, type: "temp", subfolder: "anagram" })}`);
-  const viewer = addViewer(node, 260, addressOf);
-  const place = () => (node.graph.isRootGraph ? node.id : `${node.graph.id}:${node.id}`);
+  const published = (filename) => addressOf({ filename, subfolder: "anagram", type: "temp" });
+  const viewer = new Viewer(published);
+  addElement(node, "viewer", viewer.element, 260);
   viewer.say("Run the workflow, then click the picture.");
-  watch(
-    node,
-    () => app.nodeOutputs[place()]?.anagram?.[0],
-    (filename) => filename && open(viewer, fetch(addressOf(filename))),
-  );
+  watchOutput(node, "anagram", ([filename]) => viewer.open(fetch(published(filename))));
 }
 
-/** The view nodes that lead to `node`, first to last, or null if a value comes by another link. */
-function chainOf(node, seen = []) {
-  const linked = node.inputs.filter((input) => input.link != null);
-  if (seen.includes(node) || linked.some((input) => input.type !== VIEW)) return null;
-  const source = linked.length ? node.getInputNode(node.inputs.indexOf(linked[0])) : null;
-  const earlier = source ? chainOf(source, [...seen, node]) : [];
-  if (!earlier || !makesView(node)) return earlier;
+/** The view nodes that lead to `node`, first to last. Null if only a run would tell the view. */
+function chainOf(node, later = []) {
+  if (!node || later.includes(node) || !(makesView(node) || node.isVirtualNode)) return null;
+  const linked = [...node.inputs.keys()].filter((slot) => node.isInputConnected(slot));
+  if (makesView(node) && linked.some((slot) => node.inputs[slot].type !== VIEW)) return null;
+  const earlier = linked.length ? chainOf(node.getInputNode(linked[0]), [...later, node]) : [];
+  if (!earlier || node.isVirtualNode || node.mode === BYPASSED) return earlier;
   const saved = node.widgets.filter((widget) => widget.serialize !== false);
   const values = Object.fromEntries(saved.map(({ name, value }) => [name, value]));
-  return node.mode === 0 ? [...earlier, { node: node.comfyClass, values }] : earlier;
+  return [...earlier, { node: node.comfyClass, values }];
 }
 
 function addTestCard(node) {
-  const viewer = addViewer(node, 150, (address) => address);
-  watch(
-    node,
-    () => JSON.stringify(chainOf(node)),
-    async (body) => {
-      if (body === "null") return viewer.say("This view depends on a link, so has no test card.");
-      await open(viewer, api.fetchApi("/anagram/test_card", { method: "POST", body }));
-      viewer.goTo(1);
-    },
-  );
+  const viewer = new Viewer((address) => address);
+  viewer.element.classList.add("anagram-card");
+  addElement(node, "viewer", viewer.element, 150);
+  const show = async (chain) => {
+    if (!chain) return viewer.say("This view depends on another node, so has no test card.");
+    const body = JSON.stringify(chain);
+    await viewer.open(api.fetchApi("/anagram/test_card", { method: "POST", body }));
+    viewer.goTo(1);
+  };
+  watch(node, () => chainOf(node), show);
 }
-
-const latest = new WeakMap();
-
-/** Open what the server answers, unless a newer request has been made meanwhile. */
-async function open(viewer, request) {
-  latest.set(viewer, request);
-  const answer = await request
-    .then((response) => response.json())
-    .catch(() => ({ error: "The server gave no picture. Run the workflow again." }));
-  if (latest.get(viewer) !== request) return;
-  return answer.error ? viewer.say(answer.error) : viewer.open(answer);
-}
-
-const makesView = (node) => node.comfyClass?.startsWith("Anagram") && node.outputs?.[0]?.type === VIEW;
 
 app.registerExtension({
   name: "anagram.viewer",
   init() {
-    const href = new URL("viewer.css", import.meta.url);
-    document.head.append(Object.assign(document.createElement("link"), { rel: "stylesheet", href }));
+    const link = { rel: "stylesheet", href: new URL("viewer.css", import.meta.url) };
+    document.head.append(Object.assign(document.createElement("link"), link));
   },
   nodeCreated(node) {
     if (node.comfyClass === "AnagramPreview") addPreview(node);

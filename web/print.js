@@ -1,15 +1,13 @@
 // Lists what the Print node saved, as links that download it.
 
-import { api } from "../../scripts/api.js";
 import { app } from "../../scripts/app.js";
-
-const HEIGHT = 64;
+import { addElement, addressOf, watchOutput } from "./node_parts.js";
 
 function linkTo(file) {
-  const href = api.apiURL(`/view?${new URLSearchParams(file)}`);
   const link = document.createElement("a");
   link.style.cssText = "display: block; color: inherit; text-decoration: underline";
-  return Object.assign(link, { href, download: file.filename, textContent: file.filename });
+  const name = file.filename;
+  return Object.assign(link, { href: addressOf(file), download: name, textContent: name });
 }
 
 app.registerExtension({
@@ -19,12 +17,7 @@ app.registerExtension({
     const list = document.createElement("div");
     list.style.cssText = "overflow: auto; font: 12px/1.6 sans-serif";
     list.textContent = "The saved files will be listed here.";
-    const options = { getMinHeight: () => HEIGHT, serialize: false };
-    node.addDOMWidget("files", "anagram_files", list, options).serialize = false;
-    const earlier = node.onExecuted;
-    node.onExecuted = function (output) {
-      list.replaceChildren(...output.files.map(linkTo));
-      return earlier?.call(this, output);
-    };
+    addElement(node, "files", list, 44);
+    watchOutput(node, "files", (files) => list.replaceChildren(...files.map(linkTo)));
   },
 });

@@ -4,6 +4,7 @@
 import { drawMove, drawStill, scratchOf } from "./motion.js";
 
 const OVERLAY_OPACITY = 0.65;
+const GONE = "The server no longer has this picture. Run the workflow again.";
 const stillness = matchMedia("(prefers-reduced-motion: reduce)");
 
 /** Text is only ever appended as text, so a prompt that holds HTML stays a prompt. */
@@ -40,6 +41,7 @@ export class Viewer {
   #view = 0; // where the picture rests, or last rested
   #goal = 0;
   #moving = false;
+  #openings = 0;
   #loads = 0;
 
   /** `addressOf` turns the name of an image into its URL. */
@@ -63,6 +65,7 @@ export class Viewer {
   /** Show words in place of a picture. */
   say(text) {
     this.#show = null;
+    this.#openings++;
     this.#loads++;
     this.canvas.hidden = true;
     this.message.textContent = text;
@@ -71,8 +74,13 @@ export class Viewer {
     delete this.element.dataset.view;
   }
 
-  async open(show) {
-    this.say("");
+  /** Show what the server answers, unless something newer has been asked for meanwhile. */
+  async open(request) {
+    const opening = ++this.#openings;
+    const show = await request.then((answer) => answer.json()).catch(() => ({ error: GONE }));
+    if (opening !== this.#openings) return;
+    this.say(show.error ?? "");
+    if (show.error) return;
     this.#show = show;
     this.#picture = this.#view = this.#goal = 0;
     this.#moving = false;
@@ -128,7 +136,7 @@ export class Viewer {
         : image(name);
     const loaded = await Promise.all(stills.map(layered)).catch(() => null);
     if (load !== this.#loads) return;
-    if (!loaded) return this.say("The server no longer has this picture. Run the workflow again.");
+    if (!loaded) return this.say(GONE);
     this.#stills = loaded;
     this.canvas.hidden = false;
     this.#drawControls();
