@@ -47,7 +47,7 @@ def job(number: int) -> Node:
     inputs = {"prompt_2": in_view(prompt("a rabbit"), view), "vae": POCKET[2]}
     if number % 2:
         return decoded(guided(guider(**inputs), latent=latent, seed=number))
-    return decoded(sampler(latent=latent, seed=number, **inputs))
+    return decoded(sampler(latent=latent, seed=number, preset="fast", optimizer=None, **inputs))
 
 
 def main() -> None:

@@ -22,7 +22,7 @@ class Decode(io.ComfyNode):
             category=CATEGORY,
             description="Decodes to one picture, of which every view is an exact pixel transform.",
             inputs=[
-                io.Latent.Input("latent", tooltip="The Anagram Sampler's latent."),
+                io.Latent.Input("latent", tooltip="From the Anagram Sampler, Guider or Upscale."),
                 io.Vae.Input("vae", tooltip="The model's VAE."),
                 io.Boolean.Input(
                     "finish", default=True, tooltip="Apply the preset's contrast and brightness."

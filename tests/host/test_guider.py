@@ -27,7 +27,7 @@ DUCK, RABBIT, NOTHING = prompt("a duck"), prompt("a rabbit"), stock_prompt("")
 FLIPPED = in_view(RABBIT, "flip_vertical")
 # Each kind of state and noise that the stock samplers have.
 SAMPLERS = ["euler", "euler_ancestral", "heun", "dpmpp_2m_sde", "uni_pc", "lcm", "euler_cfg_pp"]
-FLOW = ["sd3", "flux", "flux2", "qwen_image", "wan"]
+FLOW = ["sd3", "sd35", "flux", "flux2", "qwen_image", "wan"]
 
 
 def stock_guider(model, positive, negative):
@@ -39,7 +39,7 @@ def moved(latent, kind):
 
 
 def vae_of(name):
-    return node("TestFamilyVae", dimensions=3 if name in ("qwen_image", "wan") else 2)
+    return node("TestFamilyVae", family=name)
 
 
 @pytest.mark.parametrize("name", SAMPLERS)
@@ -140,7 +140,13 @@ def test_a_schedule_may_be_run_in_two_parts(run, route):
 
 @pytest.mark.parametrize(
     ("name", "kind"),
-    [("sd3", "rotate_90"), ("flux", "rotate"), ("qwen_image", "negate"), ("wan", "rotate_180")],
+    [
+        ("sd3", "rotate_90"),
+        ("flux", "rotate"),
+        ("flux2", "flip_vertical"),
+        ("qwen_image", "negate"),
+        ("wan", "rotate_180"),
+    ],
 )
 def test_flow_models_make_anagrams_that_the_other_nodes_read(run, name, kind):
     second = in_view(prompt("a rabbit", loader=SDXL), kind)
@@ -153,7 +159,8 @@ def test_flow_models_make_anagrams_that_the_other_nodes_read(run, name, kind):
     )
     assert samples.shape == alone.shape
     assert error(samples, alone) > 0.01
-    assert pictures.shape == (2, 32, 32, 3)
+    side = 64 if name == "flux2" else 32
+    assert pictures.shape == (2, side, side, 3)
     assert pictures.std() > 0
     assert run.shown(node("AnagramPreview", picture=decode, latent=latent))
 

@@ -2,11 +2,12 @@
 
 from functools import partial
 
-import comfy.ldm.wan.vae
 import comfy.sd
 import comfy.supported_models as described
 import comfy.taesd.taesd
 import torch
+from comfy.ldm.models.autoencoder import AutoencoderKL
+from comfy.ldm.wan.vae import WanVAE
 from comfy.model_patcher import ModelPatcher
 from comfy.supported_models_base import ClipTarget
 from comfy.text_encoders import flux, qwen_image, sd3_clip
@@ -66,6 +67,18 @@ _FLUX_2 = _FLUX | {
     "mlp_silu_act": True,
     "guidance_embed": True,
 }
+_FLUX_2_VAE = {
+    "double_z": True,
+    "z_channels": 32,
+    "resolution": 32,
+    "in_channels": 3,
+    "out_ch": 3,
+    "ch": 32,
+    "ch_mult": [1, 1, 1, 1],
+    "num_res_blocks": 1,
+    "attn_resolutions": [],
+    "batch_norm_latent": True,
+}
 _QWEN = {
     "num_layers": 2,
     "attention_head_dim": 32,
@@ -113,17 +126,24 @@ def family(family):
     return ModelPatcher(model, CPU, CPU)
 
 
-@node("FamilyVae", "VAE", dimensions="INT")
-def family_vae(dimensions):
-    """A VAE of 16 channels, for pictures or for video."""
-    if dimensions == 2:
-        network = comfy.taesd.taesd.TAESD(latent_channels=16)
-        return comfy.sd.VAE(randomized(network).state_dict())
-    # The host knows a Wan VAE by this key, and always builds it at full width.
-    vae = comfy.sd.VAE({"decoder.middle.0.residual.0.gamma": torch.ones(384, 1, 1, 1)})
-    narrow = comfy.ldm.wan.vae.WanVAE(8, 16, temperal_downsample=[False, True, True])
-    vae.first_stage_model = randomized(narrow)
-    vae.patcher = ModelPatcher(narrow, CPU, CPU)
+@node("FamilyVae", "VAE", family="STRING")
+def family_vae(family):
+    if family in ("sd3", "flux"):
+        return comfy.sd.VAE(randomized(comfy.taesd.taesd.TAESD(latent_channels=16)).state_dict())
+    # The host knows these by a few keys and builds them at full width, so we narrow them after.
+    if family == "flux2":
+        keys = {
+            "decoder.conv_in.weight": (512, 32, 3, 3),
+            "decoder.up.3.upsample.conv.weight": (512, 512, 3, 3),
+            "bn.running_mean": (128,),
+        }
+        narrow = randomized(AutoencoderKL(ddconfig=_FLUX_2_VAE, embed_dim=32))
+        narrow.bn.reset_running_stats()
+    else:
+        keys = {"decoder.middle.0.residual.0.gamma": (384, 1, 1, 1)}
+        narrow = randomized(WanVAE(8, 16, temperal_downsample=[False, True, True]))
+    vae = comfy.sd.VAE({key: torch.ones(shape) for key, shape in keys.items()})
+    vae.first_stage_model, vae.patcher = narrow, ModelPatcher(narrow, CPU, CPU)
     return vae
 
 
