@@ -158,7 +158,7 @@ def test_outside_the_mask_the_start_is_kept_exactly(pocket, logo, tmp_path):
     assert distance(made.pixels[..., 32:], middle[..., 32:]) > 6
 
 
-@pytest.mark.parametrize("view", ["flip_vertical", "pixel_permute"])
+@pytest.mark.parametrize("view", ["flip_vertical", "jigsaw"])
 def test_upscaling_gives_the_same_anagram_larger(pocket, view):
     small, large = (generate(PAIR, view, model=pocket, upscale=s, **QUICK)[0] for s in (1, 2))
     assert large.picture.size == (128, 128)
