@@ -47,9 +47,10 @@ def generate(
     """
     prompts = _as_tuple(prompts)
     files = {"picture": picture, "start": start, "mask": mask}
-    asked = {
+    asked: dict[str, Any] = {
         field.name: options.pop(field.name) for field in fields(Request) if field.name in options
     }
+    asked |= {name: Path(file) for name, file in files.items() if file}
     request = Request(
         prompts,
         views_for(len(prompts), views),
@@ -57,7 +58,7 @@ def generate(
         _as_tuple(negative or ()),
         tuple(weights),
         (size, size) if isinstance(size, int) else size,
-        **asked | {name: Path(file) for name, file in files.items() if file},
+        **asked,
     )
     card = model.card if isinstance(model, Model) else ModelCard.read(locate(str(model)))
     judge_name = judge.name if isinstance(judge, Judge) else judge

@@ -137,10 +137,11 @@ class PixelRoute(Route):
         cleans = self.held(cleans)
         drawn = self._decoded(cleans)
         picture = self._blended(drawn, maps)
+        height, width = picture.shape[-2:]
         # Where a view has only backdrop, it keeps what it drew.
         shown = torch.stack(
             [
-                own.lerp(view.move(picture), view.shows(*own.shape[-2:], own.device))
+                own.lerp(view.move(picture), view.shows(height, width, own.device))
                 for view, own in zip(self.views, drawn, strict=True)
             ]
         )

@@ -82,7 +82,7 @@ def sample(
     starts = route.noise(noise, settings.drafts)
     if origin and settings.denoise < 1:
         starts = origin.seen[:, None] + sigmas[0] * starts
-    elif settings.scaled_start:
+    elif settings.scales_start:
         starts = (sigmas[0] ** 2 + 1) ** 0.5 * starts
     seen = matched_starts(Guidance(denoiser, prompts, sigmas[0], cfg=1), route, starts)
     latents, maps, losses = [], [], {}

@@ -103,6 +103,11 @@ class Settings(Checked):
     optimizer: Optimizer = Optimizer()
 
     @property
+    def scales_start(self) -> bool:
+        """An unscaled start needs the fresh noise of a long ancestral step to make up for it."""
+        return self.scaled_start or self.stepping != "ancestral" or self.first_timestep < 999
+
+    @property
     def unfinished(self) -> "Settings":
         """For work on a picture that has its contrast already."""
         return replace(self, contrast=1.0, brightness=0.0)

@@ -174,6 +174,13 @@ def test_each_stepping_lands_on_the_next_noise_level(stepping):
     assert (stepped * old).mean() == pytest.approx(kept, abs=0.03)
 
 
+@pytest.mark.parametrize("change", [{"stepping": "euler"}, {"first_timestep": 399}])
+def test_other_schedules_start_from_noise_of_their_own_level(pocket, change):
+    options = QUICK | change | {"model": pocket}
+    (asked,), (unasked,) = (generate(PAIR, scaled_start=s, **options) for s in (True, False))
+    assert asked.pixels.equal(unasked.pixels)
+
+
 def test_timesteps_are_thousandths_of_any_table():
     table, lcm = torch.arange(1000.0), torch.arange(19.0, 1000, 20)
     assert trailing_sigmas(table, Settings()) == [999, 749, 499, 249, 0]

@@ -68,7 +68,7 @@ def _add_pictures(group: Any) -> None:
 
 def run(parsed: argparse.Namespace) -> None:
     values = {field.name: getattr(parsed, field.name, None) for field in fields(Request)}
-    asked = {
+    asked: dict[str, Any] = {
         name: tuple(value) if isinstance(value, list) else value
         for name, value in values.items()
         if value not in (None, [])
