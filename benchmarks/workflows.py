@@ -1,4 +1,4 @@
-"""The shipped workflows as graphs that the host can queue, which is the editor's job otherwise."""
+"""Saved workflows as graphs that the host can queue, which is the editor's job otherwise."""
 
 import json
 from collections.abc import Iterator
@@ -6,20 +6,25 @@ from typing import Any
 
 from .host import ROOT, Graph
 
+SHIPPED = sorted(path.stem for path in (ROOT / "workflows").glob("*.json"))
 _EDITOR_ONLY = ("Note", "MarkdownNote")
 _WIDGETS = ("INT", "FLOAT", "STRING", "BOOLEAN", "COMBO")
+# Options with which the editor adds a widget of its own, whose value is saved but not sent.
+_COMPANIONS = ("control_after_generate", "image_upload")
 
 
-def workflow_graph(name: str, schemas: dict[str, Any]) -> Graph:
-    """Read workflows/NAME.json. `schemas` is the host's /object_info."""
-    workflow = json.loads((ROOT / "workflows" / f"{name}.json").read_bytes())
+def shipped(name: str) -> dict[str, Any]:
+    return json.loads((ROOT / "workflows" / f"{name}.json").read_bytes())
+
+
+def graph_of(workflow: dict[str, Any], schemas: dict[str, Any]) -> Graph:
+    """`schemas` is the host's /object_info. Widgets newer than the workflow are left out."""
     sources = {link: [str(node), output] for link, node, output, *_ in workflow["links"]}
     graph = {}
     for node in workflow["nodes"]:
         if node["type"] not in _EDITOR_ONLY:
-            names = _widget_names(schemas[node["type"]])
-            values = dict(zip(names, node["widgets_values"], strict=True))
-            values.pop("control_after_generate", None)
+            saved = zip(widget_names(schemas[node["type"]]), node["widgets_values"], strict=False)
+            values = {name: value for name, value in saved if name not in _COMPANIONS}
             links = {each["name"]: sources[each["link"]] for each in node["inputs"] if each["link"]}
             graph[str(node["id"])] = {"class_type": node["type"], "inputs": values | links}
     return graph
@@ -31,11 +36,10 @@ def inputs_of(graph: Graph, kind: str) -> dict[str, Any]:
     return inputs
 
 
-def _widget_names(schema: dict[str, Any]) -> Iterator[str]:
+def widget_names(schema: dict[str, Any]) -> Iterator[str]:
     """A saved node holds its widgets' values by position, in this order."""
     for group in ("required", "optional"):
         for name, (kind, *options) in schema["input"].get(group, {}).items():
             if isinstance(kind, list) or kind in _WIDGETS:
                 yield name
-                if options and options[0].get("control_after_generate"):
-                    yield "control_after_generate"
+                yield from (each for each in _COMPANIONS if options and options[0].get(each))
