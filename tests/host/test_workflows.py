@@ -12,7 +12,7 @@ from benchmarks.host import ROOT
 from benchmarks.workflows import SHIPPED, graph_of, inputs_of, shipped, widget_names
 from tests.workflow_runs import assert_finished, downloads_of, lightened
 
-EXAMPLE = ROOT / "examples" / "api"
+EXAMPLE = ROOT / "api_example"
 
 
 def saved_picture(run, graph):
@@ -31,6 +31,12 @@ def test_a_workflow_has_a_note_a_thumbnail_its_downloads_and_every_widget(run, n
     assert files == {model["url"].rsplit("/")[-1] for model in downloads_of(shipped(name))}
     for node in (node for node in nodes if node["type"] != "MarkdownNote"):
         assert len(node["widgets_values"]) == len(list(widget_names(run.schemas[node["type"]])))
+
+
+def test_the_host_lists_and_serves_the_templates(host):
+    """A folder called example or examples would be served in place of workflows."""
+    assert sorted(host.request("/workflow_templates")["anagram"]) == SHIPPED
+    assert host.request("/api/workflow_templates/anagram/pocket.json") == shipped("pocket")
 
 
 def test_the_pocket_workflow_runs_as_shipped(run):
