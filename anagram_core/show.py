@@ -87,7 +87,7 @@ def card_for(view: View) -> Tensor:
     colours = np.stack([0.1 + 0.85 * x, 0.2 + 0.5 * y, 0.9 - 0.4 * (x + y)], -1)
     card = Image.fromarray((255 * colours).astype(np.uint8))
     draw = ImageDraw.Draw(card)
-    for at in np.arange(1, 8) * side // 8:
+    for at in (line * side // 8 for line in range(1, 8)):
         draw.line((at, 0, at, side), _CARD_LINES)
         draw.line((0, at, side, at), _CARD_LINES)
     draw.text((side / 2, side / 2), "R", "white", font(side * 3 // 4), "mm", stroke_width=6)

@@ -29,7 +29,8 @@ async def _answer(request: web.Request) -> web.Response:
 
 
 def _card_show(chain: Sequence[dict[str, Any]]) -> str:
-    nodes = {node.define_schema().node_id: node for node in (ViewNode, *KIND_NODES)}
+    makers: list[Any] = [ViewNode, *KIND_NODES]
+    nodes = {node.define_schema().node_id: node for node in makers}
     view = View()
     for link in chain:
         if (node := nodes[link["node"]]) is UvMapNode:
