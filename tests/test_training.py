@@ -9,15 +9,27 @@ import torch
 from safetensors.torch import load_file
 from transformers import AutoModel, AutoTokenizer
 
+from anagram_core import Judge, View
+from anagram_core.evaluation.pairs import read_pairs
 from training import networks
 from training.autoencoder import standardize_latents
+from training.candidates import odds_of_pairs
 from training.captions import Captioner, empty_tokens, plain_traits
-from training.diffusion import Schedule
+from training.export import write_judge
 from training.icon_rules import is_usable_set, subject_of
-from training.judge import score_subjects
+from training.judge import score_subjects, tune_judge
 from training.optimizer import FlatOptimizer
-from training.pictures import Drawings, turn, turn_back
-from training.vocabulary import PHRASES, STYLES, SUBJECTS, UNKNOWN, WORD_IDS, build_tokenizer
+from training.pictures import Drawings, turn
+from training.runtime import Run
+from training.vocabulary import (
+    PHRASES,
+    STYLES,
+    SUBJECTS,
+    UNKNOWN,
+    WORD_IDS,
+    build_tokenizer,
+    plain_prompt,
+)
 
 POCKET = Path(__file__).parent.parent / "anagram_core" / "pocket"
 CPU = torch.device("cpu")
@@ -75,11 +87,10 @@ def test_pictures_skip_held_out_drawings_and_never_mirror_letters(tmp_path):
     assert 0.2 < (left > right)[subjects == cat].float().mean() < 0.8
 
 
-def test_the_eight_views_differ_and_can_be_undone():
+def test_the_eight_views_differ():
     image = torch.arange(9).view(3, 3)
     views = [turn(image, view) for view in range(8)]
     assert len({tuple(each.flatten().tolist()) for each in views}) == 8
-    assert all(turn_back(each, view).equal(image) for view, each in enumerate(views))
 
 
 def test_captions_name_their_subject_as_the_tokenizer_would():
@@ -92,19 +103,27 @@ def test_captions_name_their_subject_as_the_tokenizer_would():
     assert empty_tokens(tokens)[0].tolist() == tokenizer("", padding="max_length").input_ids
 
 
-def test_the_sampler_follows_the_shipped_scheduler():
-    def predict(noisy, times):
-        return noisy.roll(1, -1) * times.view(-1, 1, 1, 1) / 1000
+def test_the_judge_never_learns_from_the_pairs_that_are_reported_on():
+    prompts = [plain_prompt(subject) for subject in SUBJECTS]
 
-    noise, scheduler = torch.randn(1, 8, 4, 4), networks.build_scheduler()
-    scheduler.set_timesteps(4)
-    torch.manual_seed(1)
-    expected = noise * scheduler.init_noise_sigma
-    for time in scheduler.timesteps:
-        velocity = predict(scheduler.scale_model_input(expected, time), time)
-        expected = scheduler.step(velocity, time, expected).prev_sample
-    torch.manual_seed(1)
-    assert torch.allclose(Schedule(CPU).sample(predict, noise, 4), expected, atol=1e-3)
+    def odds(name):
+        pairs = [[prompts.index(prompt) for prompt in pair] for pair in read_pairs(name)]
+        return torch.stack([odds_of_pairs()[a, b] + odds_of_pairs()[b, a] for a, b in pairs])
+
+    assert not odds("pocket-test").any()
+    assert not odds("pocket-confirm").any()
+    assert odds("pocket-tune").all()
+
+
+def test_the_tuning_stage_runs_on_the_shipped_model(pocket, tmp_path):
+    def label(pictures):
+        return pictures.mean((1, 2, 3)).outer(torch.linspace(0, 0.1, len(SUBJECTS)))
+
+    run, shipped = Run(tmp_path, CPU, seconds=0, shrink=96), Judge("pocket")
+    question = torch.rand(2, 3, 32, 32), [View()], ["a duck"]
+    before = shipped.similarity(*question)
+    write_judge(tmp_path, tune_judge(run, pocket, shipped.model, label))
+    assert 1e-4 < (Judge(tmp_path).similarity(*question) - before).abs().max() < 0.1
 
 
 def test_the_optimizer_fits_matrices_of_unequal_shapes():

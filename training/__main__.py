@@ -5,17 +5,22 @@ from pathlib import Path
 
 import torch
 
+from anagram_core.backends.model import load_model
+from anagram_core.judge import Judge
+from anagram_core.views import View
 from training.autoencoder import train_autoencoder
 from training.dino import DINO
-from training.export import export_model
-from training.judge import train_judge
+from training.export import export_model, write_judge
+from training.judge import MENTOR, train_judge, tune_judge
+from training.networks import build_judge, load_frozen, save_weights
 from training.runtime import Run
 from training.student import REALISM, train_student
 from training.teacher import train_teacher
+from training.vocabulary import SUBJECTS, plain_prompt
 
 ROOT = Path(__file__).parent.parent
-SECONDS = {"autoencoder": 160.0, "teacher": 360.0, "student": 260.0, "judge": 70.0}
-STAGES = ["data", *SECONDS, "export"]
+SECONDS = {"autoencoder": 160.0, "teacher": 360.0, "student": 260.0, "judge": 70.0, "tuning": 70.0}
+STAGES = ["data", "autoencoder", "teacher", "student", "export", "judge", "tuning"]
 
 
 def default_device() -> str:
@@ -37,6 +42,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--credits", type=Path, default=ROOT / "docs" / "credits.md", help="the credits page")
     add("--icons", type=Path, help="an unpacked @iconify/json, in place of a download")
     add("--dino", default=DINO, help="hub name or folder of DINOv2-small")
+    add("--mentor", default=MENTOR, help="the CLIP or SigLIP that the judge is tuned to")
     add("--device", default=default_device(), help="a torch device")
     add("--shrink", type=int, default=1, help="divide batches and pools by this")
     add("--realism", type=float, default=REALISM, help="weight of the adversarial gradient")
@@ -70,15 +76,29 @@ def run_stage(stage: str, options: argparse.Namespace) -> None:
             train_teacher(run)
         elif stage == "student":
             train_student(run, options.dino, options.realism)
+        elif stage == "judge":
+            judge = train_judge(run, load_model(options.out, options.device), options.dino)
+            save_weights(judge, run.work / "judge.safetensors")
         else:
-            train_judge(run, options.dino)
+            run_tuning(run, options)
+
+
+def run_tuning(run: Run, options: argparse.Namespace) -> None:
+    model, mentor = load_model(options.out, options.device), Judge(options.mentor, run.device)
+    captions = [f"an icon of {plain_prompt(subject)}" for subject in SUBJECTS]
+
+    def cosines(pictures: torch.Tensor) -> torch.Tensor:
+        return mentor.similarity(pictures, [View()], captions)[:, 0]
+
+    judge = load_frozen(build_judge(), run.work / "judge.safetensors", run.device)
+    write_judge(options.out / "judge", tune_judge(run, model, judge, cosines))
 
 
 def main() -> None:
     options = parse_arguments()
     options.work.mkdir(parents=True, exist_ok=True)
-    unfinished = [stage for stage in STAGES[:-1] if not (options.work / f"{stage}.done").exists()]
-    for stage in options.stages or [*unfinished, "export"]:
+    unfinished = [stage for stage in STAGES if not (options.work / f"{stage}.done").exists()]
+    for stage in options.stages or unfinished:
         marker = options.work / f"{stage}.done"
         marker.unlink(missing_ok=True)
         run_stage(stage, options)

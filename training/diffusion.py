@@ -1,4 +1,4 @@
-"""The noise schedule, pools of encoded pictures, and a sampler for one or two views."""
+"""The noise schedule, and pools of encoded pictures."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from training.pictures import SQUARE, Drawings, silhouettes, turn, turn_back
+from training.pictures import SQUARE, Drawings, silhouettes
 from training.runtime import Run
 
 TIMESTEPS = 1000
@@ -28,29 +28,6 @@ class Schedule:
 
     def clean(self, noisy: Tensor, velocity: Tensor, times: Tensor) -> Tensor:
         return self.signal[times] * noisy - self.spread[times] * velocity
-
-    def sample(
-        self, predict: Callable[[Tensor, Tensor], Tensor], noise: Tensor, steps: int, view: int = 0
-    ) -> Tensor:
-        """Euler-ancestral sampling from `predict(noisy, times)`, which gives velocities.
-
-        With a view, `predict` gets the batch followed by its turned copy, and the two are averaged.
-        """
-        times = [round(TIMESTEPS * (1 - step / steps)) - 1 for step in range(steps)]
-        sigmas = (self.spread / self.signal).flatten()
-        latents = noise * sigmas[times[0]]
-        for time, next_time in zip(times, [*times[1:], None], strict=True):
-            noisy = latents * self.signal[time]
-            rows = torch.cat([noisy, turn(noisy, view)]) if view else noisy
-            row_times = torch.full((len(rows),), time, device=rows.device)
-            clean = self.clean(rows, predict(rows, row_times), row_times)
-            if view:
-                clean = (clean[: len(noisy)] + turn_back(clean[len(noisy) :], view)) / 2
-            if next_time is not None:
-                kept = (sigmas[next_time] / sigmas[time]).square()
-                fresh = torch.randn_like(clean) * sigmas[next_time] * (1 - kept).sqrt()
-                latents = clean.lerp(latents, kept) + fresh
-        return clean
 
 
 @dataclass

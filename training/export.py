@@ -40,7 +40,6 @@ def export_model(work: Path, folder: Path, unet_name: str) -> None:
         load(networks.build_unet(), unet_name),
         json.loads((work / "preview.json").read_text(encoding="utf-8")),
     )
-    write_judge(folder / "judge", load(networks.build_judge(), "judge"))
 
 
 def write_pipeline(
@@ -65,6 +64,10 @@ def write_judge(folder: Path, judge: Any) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     judge.half().save_pretrained(folder)
     build_tokenizer().save_pretrained(folder)
+    # ComfyUI may have transformers 4, which knows the tokenizer's class only by this name.
+    about = json.loads((folder / "tokenizer_config.json").read_bytes())
+    about["tokenizer_class"] = "PreTrainedTokenizerFast"
+    _write_json(folder / "tokenizer_config.json", about)
     _write_json(folder / "preprocessor_config.json", JUDGE_PREPROCESSOR)
 
 

@@ -9,13 +9,11 @@ import torch
 from diffusers import StableDiffusionPipeline
 from PIL import Image
 from torch import Tensor
-from transformers import AutoModel, AutoProcessor
 
+from anagram_core.judge import Judge
 from anagram_core.sources import JUDGE, POCKET
-from training.pictures import Drawings, turn
+from training.pictures import Drawings
 from training.vocabulary import THINGS, plain_prompt
-
-UPSIDE_DOWN = 2
 
 
 def to_images(pixels: Tensor) -> list[Image.Image]:
@@ -23,31 +21,12 @@ def to_images(pixels: Tensor) -> list[Image.Image]:
     return [Image.fromarray(np.ascontiguousarray(each)) for each in levels]
 
 
-class Namer:
-    """A CLIP or SigLIP model that chooses among the twenty things."""
-
-    def __init__(self, name: str | Path) -> None:
-        self.model = AutoModel.from_pretrained(name).float()
-        self.processor = AutoProcessor.from_pretrained(name)
-        captions = [f"an icon of {plain_prompt(thing)}" for thing in THINGS]
-        tokens = self.processor.tokenizer(captions, padding="max_length", return_tensors="pt")
-        texts = self.model.get_text_features(input_ids=tokens.input_ids).pooler_output
-        self.texts = torch.nn.functional.normalize(texts)
-
-    def embed(self, pixels: Tensor) -> Tensor:
-        inputs = self.processor(images=to_images(pixels), return_tensors="pt").pixel_values
-        parts = [self.model.get_image_features(part).pooler_output for part in inputs.split(16)]
-        return torch.nn.functional.normalize(torch.cat(parts))
-
-    def cosines(self, pixels: Tensor) -> Tensor:
-        return self.embed(pixels) @ self.texts.T
-
-
-def report(title: str, namer: Namer, groups: list[Tensor]) -> None:
+def report(title: str, judge: Judge, groups: list[Tensor]) -> None:
     """Prints the share named right and the spread within a subject, averaged over subjects."""
-    embedded = [namer.embed(group) for group in groups]
+    embedded = [judge.see(group.clamp(-1, 1) / 2 + 0.5) for group in groups]
+    captions = torch.cat([judge.read(f"an icon of {plain_prompt(thing)}") for thing in THINGS])
     right = [
-        float(((each @ namer.texts.T).argmax(1) == index).float().mean())
+        float(((each @ captions.T).argmax(1) == index).float().mean())
         for index, each in enumerate(embedded)
     ]
     spread = np.mean([float(torch.pdist(each).square().mean()) / 2 for each in embedded])
@@ -92,7 +71,7 @@ def main() -> None:
 
     pipeline = StableDiffusionPipeline.from_pretrained(options.model, dtype=torch.float32)
     pipeline.set_progress_bar_config(disable=True)
-    siglip, judge = Namer(JUDGE), Namer(options.model / "judge")
+    siglip, judge = Judge(JUDGE), Judge(options.model / "judge")
     torch.manual_seed(0)
     drawn = [draw(pipeline, [plain_prompt(thing)] * options.count, options) for thing in THINGS]
     report("generated", siglip, drawn)
@@ -107,9 +86,6 @@ def main() -> None:
         real = held_out_drawings(options.drawings, options.count)
         report("held out", siglip, real)
         report("held out, by the pocket judge", judge, real)
-        for title, view in (("upright", 0), ("upside down", UPSIDE_DOWN)):
-            own = [judge.cosines(turn(each, view))[:, row].mean() for row, each in enumerate(real)]
-            print(f"the pocket judge's cosine with the subject, {title}: {np.mean(own):.2f}")
 
 
 if __name__ == "__main__":

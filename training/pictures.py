@@ -114,10 +114,6 @@ def turn(images: Tensor, view: int) -> Tensor:
     return flipped.transpose(-1, -2) if view & 4 else flipped
 
 
-def turn_back(images: Tensor, view: int) -> Tensor:
-    return turn(images.transpose(-1, -2) if view & 4 else images, view & 3)
-
-
 def turn_in_groups(images: Tensor) -> Tensor:
     """Splits a batch evenly among the flips and turns that its shape allows."""
     views = 8 if images.shape[-1] == images.shape[-2] else 4
