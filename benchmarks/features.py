@@ -23,12 +23,15 @@ from .host import Host, running_host
 from .timing.jobs import Job, anagram_graph, stock_graph, with_decode
 
 Times = dict[str, dict[str, float]]
+_KINDS = "patch_permute", "jigsaw", "cylinder_mirror", "hybrid_distance"
 _seeds = count(1)  # a new seed each time, so that the host's cache answers no run
 
 
 def jobs_for(side: int) -> list[Job]:
     sizes = [Job(side, side), Job(side * 3 // 2, side), Job(2 * side, 2 * side)]
-    return [*sizes, Job(side, side, views=3), Job(side, side, views=4), Job(side, side, batch=8)]
+    changes: list[dict[str, Any]] = [{"views": 3}, {"views": 4}, {"batch": 8}, {"upscale": 2}]
+    changes += [{"second": kind} for kind in _KINDS]
+    return [*sizes, *(Job(side, side, **change) for change in changes)]
 
 
 def timed(action: Callable[[], object]) -> float:
@@ -65,10 +68,22 @@ def time_against_stock(host: Host, checkpoint: str | None, job: Job) -> dict[str
 def time_python(model: Any, jobs: list[Job]) -> Times:
     times: Times = {}
     for job in jobs:
-        size = job.width, job.height
-        run = partial(generate, job.prompts, job.turns, model=model, size=size, count=job.batch)
+        options: dict[str, Any] = {
+            "size": (job.width, job.height),
+            "count": job.batch,
+            "upscale": job.upscale,
+        }
+        run = partial(generate, job.prompts, job.turns, model=model, **options)
         times[str(job)] = {"Python, first": timed(run), "Python, warm": timed(run)}
     return times
+
+
+def time_options(model: Any, job: Job) -> dict[str, float]:
+    run = partial(generate, job.prompts, model=model)
+    with tempfile.TemporaryDirectory() as out:
+        picture = run()[0].save(out) / "anagram.png"
+        options: dict[str, Any] = {"route": "pixels", "picture": picture, "start": picture}
+        return {name: timed(partial(run, **{name: value})) for name, value in options.items()}
 
 
 def time_command(model_arguments: list[str], job: Job) -> dict[str, float]:
@@ -78,7 +93,8 @@ def time_command(model_arguments: list[str], job: Job) -> dict[str, float]:
 
     with tempfile.TemporaryDirectory() as out:
         arguments = [*job.prompts, *model_arguments, "--out", out]
-        return {"--help": anagram("--help"), "generate": anagram("generate", *arguments)}
+        times = {"--help": anagram("--help"), "generate": anagram("generate", *arguments)}
+        return times | {command: anagram(command, out) for command in ("animate", "print")}
 
 
 def main() -> None:
@@ -104,7 +120,10 @@ def main() -> None:
         keep("against stock", time_against_stock(host, name, jobs[0]))
         keep("pack import", [line for line in host.log.splitlines() if line.endswith("/anagram")])
     model = str(path or "pocket")
-    keep("python", time_python(load_model(model, config=parsed.config), jobs))
+    loaded = load_model(model, config=parsed.config)
+    keep("python", time_python(loaded, jobs))
+    keep("options", time_options(loaded, jobs[0]))
+    del loaded  # the command needs the memory
     config = ["--config", parsed.config] if parsed.config else []
     keep("command line", time_command(["--model", model, *config], jobs[0]))
 

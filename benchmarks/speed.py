@@ -79,7 +79,7 @@ def _times(seconds: list[float]) -> dict[str, Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", type=Path, required=True)
-    parser.add_argument("--small", action="store_true", help="a narrow UNet: a minute or two")
+    parser.add_argument("--small", action="store_true", help="a narrow UNet: under a minute")
     parser.add_argument("--comfyui", action="store_true", help="also in the host's queue")
     parser.add_argument("--device")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS[:3])

@@ -12,6 +12,8 @@ class Job:
     height: int
     views: int = 2
     batch: int = 1
+    second: str = "flip_vertical"
+    upscale: float = 1
 
     @property
     def prompts(self) -> list[str]:
@@ -19,10 +21,11 @@ class Job:
 
     @property
     def turns(self) -> list[str]:
-        return ["flip_vertical", "rotate_90", "rotate_270"][: self.views - 1]
+        return [self.second, "rotate_90", "rotate_270"][: self.views - 1]
 
     def __str__(self) -> str:
-        return f"{self.width}x{self.height}, {self.views} views, batch of {self.batch}"
+        what = f"{self.width}x{self.height}, {self.views} views, batch of {self.batch}"
+        return f"{what}, {self.second}, upscale {self.upscale}"
 
 
 def anagram_graph(checkpoint: str | None, job: Job, seed: int, preset: str = "auto") -> Graph:
@@ -41,8 +44,12 @@ def anagram_graph(checkpoint: str | None, job: Job, seed: int, preset: str = "au
         "drafts": 0,
         "independence": -1,
     }
-    sampler = _node("AnagramSampler", model=["load", 0], latent=["empty", 0], **prompts, **settings)
-    return graph | {"sample": sampler}
+    loaded = {"model": ["load", 0], "vae": ["load", 2]}
+    sampler = _node("AnagramSampler", latent=["empty", 0], **loaded, **prompts, **settings)
+    if job.upscale == 1:
+        return graph | {"sample": sampler}
+    larger = {"latent": ["first", 0], "seed": seed, "scale": job.upscale, "denoise": 0.3}
+    return graph | {"first": sampler, "sample": _node("AnagramUpscale", **loaded, **larger)}
 
 
 def stock_graph(checkpoint: str | None, job: Job, seed: int, capture: bool) -> Graph:

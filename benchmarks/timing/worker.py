@@ -24,13 +24,14 @@ from ..parity.fixtures import FULL_SDXL, SMALL_SDXL, case_inputs
 from ..replay import SDXL_SCHEDULE, sample_case
 from .setup import Setup
 
+_SLIGHT_SDXL = SMALL_SDXL | {"layers_per_block": 1, "transformer_layers_per_block": (1, 1, 1)}
 _GIB = 2**30
 _state: dict[str, Any] = {}
 
 
 def empty_unet(setup: Setup) -> Any:
     with torch.device("meta"):
-        unet = UNet2DConditionModel(**(SMALL_SDXL if setup.small else FULL_SDXL))
+        unet = UNet2DConditionModel(**(_SLIGHT_SDXL if setup.small else FULL_SDXL))
     return unet.eval().requires_grad_(False)
 
 
