@@ -3,7 +3,15 @@ import pytest
 from anagram_core import AnagramError
 from anagram_core.keywords import keyword_flags
 
-VOCABULARY = {"a": [1], "red": [2], "sailboat": [3, 4], "boat": [4], "café": [5], "q": [6], "z": [7]}
+VOCABULARY = {
+    "a": [1],
+    "red": [2],
+    "sailboat": [3, 4],
+    "boat": [4],
+    "café": [5],
+    "q": [6],
+    "z": [7],
+}
 
 
 def tokenize(text):
