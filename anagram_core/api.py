@@ -12,12 +12,12 @@ from torch import Tensor
 from .backends.model import Model, load_model
 from .card import AUTO, ModelCard
 from .judge import Judge
+from .method.routes import OwnPicture
+from .method.sampler import DIVERGED
 from .painting import Brief, paint, pictures_a_batch, upscaled
 from .recipes import recipe_of, without_folders
 from .request import Request, views_for
 from .results import Anagram, read_pixels
-from .routes import OwnPicture
-from .sampler import DIVERGED
 from .settings import Settings
 from .sources import locate
 from .versions import versions

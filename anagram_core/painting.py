@@ -7,17 +7,17 @@ import torch
 from torch import Tensor
 
 from .backends.model import Model
-from .finishing import finished
-from .fitting import fitted
-from .heap import reusing_memory
 from .judge import Judge
-from .noise import seeded_noise, trailing_sigmas
+from .method.finishing import finished
+from .method.fitting import fitted
+from .method.noise import seeded_noise, trailing_sigmas
+from .method.routes import OwnPicture, route_for
+from .method.sampler import Origin, sample
+from .method.text import Prompts, Text
 from .results import to_bytes
-from .routes import OwnPicture, route_for
-from .sampler import Origin, sample
+from .runtime.heap import reusing_memory
 from .scores import Scores, side_by_side
 from .settings import Settings
-from .text import Prompts, Text
 from .upscaling import refining
 from .views import View
 

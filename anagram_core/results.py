@@ -11,9 +11,9 @@ from PIL import Image, ImageDraw
 from torch import Tensor
 
 from .files import reserved_folder, whole, write_json
-from .lettering import font
 from .picture_files import read_image
 from .records import PICTURE, RECORD, Record, as_png_text, views_of
+from .showing.lettering import font
 
 _GAP, _CAPTION = 8, 20
 _SHEET_COLUMNS = 8  # views side by side

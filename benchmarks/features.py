@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from anagram_core import generate, load_model
-from anagram_core.devices import choose_device, device_name
+from anagram_core.runtime.devices import choose_device, device_name
 
 from .host import Host, running_host
 from .timing.jobs import Job, anagram_graph, stock_graph, with_decode

@@ -14,12 +14,12 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from anagram_core.backends.unet import UNetDenoiser, sigmas_of
-from anagram_core.heap import reusing_memory
-from anagram_core.noise import trailing_sigmas
-from anagram_core.routes import route_for
-from anagram_core.sampler import Samples, sample
+from anagram_core.method.noise import trailing_sigmas
+from anagram_core.method.routes import route_for
+from anagram_core.method.sampler import Samples, sample
+from anagram_core.method.text import Prompts, Text
+from anagram_core.runtime.heap import reusing_memory
 from anagram_core.settings import PRESETS, Settings
-from anagram_core.text import Prompts, Text
 from anagram_core.views import View
 
 from .cases import case_changes, case_keywords, case_noise

@@ -17,7 +17,7 @@ from typing import Any
 
 import torch
 
-from anagram_core.devices import choose_device, device_name
+from anagram_core.runtime.devices import choose_device, device_name
 
 from .host import running_host
 from .timing import worker

@@ -9,10 +9,10 @@ from comfy.utils import ProgressBar
 from comfy_api.latest import io, ui
 from torch import Tensor
 
-from ..anagram_core.animation import Animation
-from ..anagram_core.movies import encoded
 from ..anagram_core.options import options_of
-from ..anagram_core.reveal import FORMATS, Reveal, check_length
+from ..anagram_core.showing.animation import Animation
+from ..anagram_core.showing.movies import encoded
+from ..anagram_core.showing.reveal import FORMATS, Reveal, check_length
 from ..anagram_core.views import View
 from .looking import picture_input, pixels_of, view_inputs, views_and_captions, words_input
 from .saving import prefix_input, save_output

@@ -4,10 +4,10 @@ from typing import Any
 
 from comfy_api.latest import io
 
-from ..anagram_core.attention import resize
-from ..anagram_core.denoiser import PIXELS_A_CELL
 from ..anagram_core.errors import AnagramError
-from ..anagram_core.plots import heat_map, stretched
+from ..anagram_core.method.attention import resize
+from ..anagram_core.method.denoiser import PIXELS_A_CELL
+from ..anagram_core.showing.plots import heat_map, stretched
 from .host.capture import captured_maps, capturing
 from .sockets import CATEGORY
 

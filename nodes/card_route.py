@@ -8,7 +8,7 @@ from aiohttp import web
 from server import PromptServer
 
 from ..anagram_core.errors import AnagramError
-from ..anagram_core.show import Exhibit, as_address, card_for, show_of
+from ..anagram_core.showing.show import Exhibit, as_address, card_for, show_of
 from ..anagram_core.views import View
 from .view_kinds import KIND_NODES, UvMapNode, ViewNode
 

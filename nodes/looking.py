@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..anagram_core.errors import AnagramError
 from ..anagram_core.results import to_bytes
-from ..anagram_core.reveal import captions_for
+from ..anagram_core.showing.reveal import captions_for
 from ..anagram_core.views import View
 from .runs import run_of
 from .sockets import ViewSocket

@@ -7,8 +7,8 @@ import torch
 from comfy_api.latest import io
 
 from ..anagram_core.options import options_of
-from ..anagram_core.plots import loss_plot
 from ..anagram_core.settings import Optimizer
+from ..anagram_core.showing.plots import loss_plot
 from .runs import run_of
 from .sockets import CATEGORY, OptimizerSocket, advanced, widget
 

@@ -12,8 +12,8 @@ from torch import Tensor
 
 from ..anagram_core.errors import AnagramError
 from ..anagram_core.files import make_folder
-from ..anagram_core.plots import stretched
-from ..anagram_core.show import Exhibit, show_of
+from ..anagram_core.showing.plots import stretched
+from ..anagram_core.showing.show import Exhibit, show_of
 from ..anagram_core.views import View
 from .looking import picture_input, pixels_of, view_inputs, views_and_captions, words_input
 from .runs import run_of

@@ -7,9 +7,9 @@ from node_helpers import conditioning_set_values
 from torch import Tensor
 
 from ..anagram_core import settings
-from ..anagram_core.attention import resize
 from ..anagram_core.errors import AnagramError
-from ..anagram_core.routes import OwnPicture
+from ..anagram_core.method.attention import resize
+from ..anagram_core.method.routes import OwnPicture
 from .looking import pixels_of
 from .sockets import CATEGORY, NEGATIVE, PICTURE, WEIGHT, Conditioning, widget
 

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from ..anagram_core.errors import AnagramError
-from ..anagram_core.finishing import finished
-from ..anagram_core.routes import Codec, PixelRoute, Route
+from ..anagram_core.method.finishing import finished
+from ..anagram_core.method.routes import Codec, PixelRoute, Route
 from ..anagram_core.scores import side_by_side
 from ..anagram_core.settings import Settings
 from ..anagram_core.views import View

@@ -14,9 +14,9 @@ from torch import Tensor
 
 from ..anagram_core.card import AUTO
 from ..anagram_core.errors import AnagramError
-from ..anagram_core.noise import seeded_noise
+from ..anagram_core.method.noise import seeded_noise
+from ..anagram_core.method.sampler import Progress
 from ..anagram_core.options import options_of
-from ..anagram_core.sampler import Progress
 from ..anagram_core.settings import COUNT, PRESETS, SEED, Optimizer, Settings
 from .host.codec import still
 from .host.conditioning import option_of, view_of

@@ -7,8 +7,8 @@ import torch
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..anagram_core.denoiser import PIXELS_A_CELL
-from ..anagram_core.fitting import fitted
+from ..anagram_core.method.denoiser import PIXELS_A_CELL
+from ..anagram_core.method.fitting import fitted
 from ..anagram_core.settings import SEED
 from ..anagram_core.sizes import upscaled_size
 from ..anagram_core.upscaling import DENOISE, SCALE, refining

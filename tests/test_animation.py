@@ -6,14 +6,14 @@ import pytest
 import torch
 from PIL import Image, ImageSequence
 
-from anagram_core.animation import Animation
 from anagram_core.cli import main
 from anagram_core.errors import AnagramError
-from anagram_core.frames import BACKDROP, MoveDrawer
-from anagram_core.lettering import font, wrapped
-from anagram_core.motion import tour_of
 from anagram_core.results import Anagram, to_image
-from anagram_core.reveal import Reveal
+from anagram_core.showing.animation import Animation
+from anagram_core.showing.frames import BACKDROP, MoveDrawer
+from anagram_core.showing.lettering import font, wrapped
+from anagram_core.showing.motion import tour_of
+from anagram_core.showing.reveal import Reveal
 from anagram_core.views import VIEWS, View
 
 SIDE = 64

@@ -2,9 +2,9 @@ import pytest
 import torch
 
 from anagram_core import AnagramError
-from anagram_core.attention import attend, grid_of, remember
-from anagram_core.cross_attention import CrossAttentionObserver, cross_attention_layers
-from anagram_core.text import Text, cycled
+from anagram_core.method.attention import attend, grid_of, remember
+from anagram_core.method.cross_attention import CrossAttentionObserver, cross_attention_layers
+from anagram_core.method.text import Text, cycled
 
 
 def normal(*shape):

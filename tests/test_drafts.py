@@ -3,11 +3,11 @@ import itertools
 import torch
 
 from anagram_core import View
-from anagram_core.drafts import closest_drafts, matched_starts
-from anagram_core.guidance import Guidance
-from anagram_core.routes import route_for
+from anagram_core.method.drafts import closest_drafts, matched_starts
+from anagram_core.method.guidance import Guidance
+from anagram_core.method.routes import route_for
+from anagram_core.method.text import Prompts
 from anagram_core.settings import PRESETS
-from anagram_core.text import Prompts
 
 
 def normal(*shape):

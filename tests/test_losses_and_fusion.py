@@ -5,10 +5,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from anagram_core.dct import low_spectrum
-from anagram_core.fusion import fusion_weights
-from anagram_core.losses import structure_loss
-from anagram_core.routes import Route
+from anagram_core.method.dct import low_spectrum
+from anagram_core.method.fusion import fusion_weights
+from anagram_core.method.losses import structure_loss
+from anagram_core.method.routes import Route
 from anagram_core.settings import Settings
 from anagram_core.views import View
 

@@ -3,7 +3,7 @@ import torch
 
 from anagram_core import generate, load_model
 from anagram_core.backends import unet as backend
-from anagram_core.memory import LEAN_SHARE, bytes_a_cell
+from anagram_core.method.memory import LEAN_SHARE, bytes_a_cell
 
 PAIR = ["a duck", "a rabbit"]
 GENTLE = {"iterations": 3, "null_rate": 1e-3, "latent_rate": 1e-3, "size": (64, 64)}

@@ -5,12 +5,12 @@ import pytest
 import torch
 
 from anagram_core import AnagramError, View, generate
-from anagram_core.guidance import Guidance
-from anagram_core.losses import semantic_loss, structure_loss
-from anagram_core.optimizer import Objective, optimize
-from anagram_core.routes import Route
+from anagram_core.method.guidance import Guidance
+from anagram_core.method.losses import semantic_loss, structure_loss
+from anagram_core.method.optimizer import Objective, optimize
+from anagram_core.method.routes import Route
+from anagram_core.method.text import Prompts, Text, cycled
 from anagram_core.settings import PRESETS
-from anagram_core.text import Prompts, Text, cycled
 
 SIGMA = 4.0817
 

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from anagram_core import AnagramError, View, generate, load_model
-from anagram_core.blending import blend, pyramid_blend
-from anagram_core.fitting import fitted
-from anagram_core.noise import seeded_noise, trailing_sigmas
+from anagram_core.method.blending import blend, pyramid_blend
+from anagram_core.method.fitting import fitted
+from anagram_core.method.noise import seeded_noise, trailing_sigmas
+from anagram_core.method.routes import PixelRoute, route_for
+from anagram_core.method.sampler import step_down
 from anagram_core.results import to_image
-from anagram_core.routes import PixelRoute, route_for
-from anagram_core.sampler import step_down
 from anagram_core.settings import PRESETS, Settings
 from anagram_core.views import VIEWS
 

@@ -8,12 +8,12 @@ from torch import Tensor
 
 from anagram_core.backends.model import Model
 from anagram_core.evaluation.pairs import read_pairs
-from anagram_core.finishing import finished
-from anagram_core.noise import trailing_sigmas
-from anagram_core.routes import route_for
-from anagram_core.sampler import sample
+from anagram_core.method.finishing import finished
+from anagram_core.method.noise import trailing_sigmas
+from anagram_core.method.routes import route_for
+from anagram_core.method.sampler import sample
+from anagram_core.method.text import Prompts, Text
 from anagram_core.settings import PRESETS, Settings
-from anagram_core.text import Prompts, Text
 from anagram_core.views import View
 from training.captions import Captioner, plain_traits
 from training.networks import (

@@ -8,12 +8,12 @@ from typing import Any
 import torch
 
 from ..card import ModelCard
-from ..devices import choose_device
 from ..errors import AnagramError
 from ..keywords import keyword_flags
-from ..memory import free_bytes
+from ..method.memory import free_bytes
+from ..method.text import Text
+from ..runtime.devices import choose_device
 from ..sources import locate
-from ..text import Text
 from .loading import open_pipeline
 from .unet import UNetDenoiser, sigmas_of
 from .vae import VaeCodec

@@ -7,12 +7,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..attention import average_layers
-from ..cross_attention import FastCrossAttention, cross_attention_layers
-from ..denoiser import PIXELS_A_CELL, Prediction
-from ..graphs import Recorder
-from ..memory import blocks_of, bytes_a_cell, free_bytes, recomputing
-from ..text import Text, cycled
+from ..method.attention import average_layers
+from ..method.cross_attention import FastCrossAttention, cross_attention_layers
+from ..method.denoiser import PIXELS_A_CELL, Prediction
+from ..method.memory import blocks_of, bytes_a_cell, free_bytes, recomputing
+from ..method.text import Text, cycled
+from ..runtime.graphs import Recorder
 
 _RECORDED_CELLS = 8 * 64 * 64  # a larger pass keeps any GPU busy by itself
 

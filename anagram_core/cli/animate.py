@@ -7,7 +7,7 @@ from typing import Any
 from ..errors import AnagramError
 from ..files import make_folder, write_new
 from ..options import options_of
-from ..reveal import FORMATS, Reveal, captions_for
+from ..showing.reveal import FORMATS, Reveal, captions_for
 from .arguments import add_view, kind_of
 from .saved import saved_anagram
 
@@ -38,9 +38,9 @@ def run(parsed: argparse.Namespace) -> None:
 
     from tqdm import tqdm
 
-    from ..animation import Animation
-    from ..movies import encoded
     from ..results import read_pixels
+    from ..showing.animation import Animation
+    from ..showing.movies import encoded
 
     pixels = read_pixels(picture)
     animation = Animation((pixels.shape[2], pixels.shape[1]), views, captions, reveal)

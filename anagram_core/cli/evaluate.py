@@ -124,11 +124,11 @@ def _plan(parsed: argparse.Namespace, card: ModelCard) -> Plan:
 
 def _evaluate(plan: Plan, caption: str, parsed: argparse.Namespace) -> None:
     from ..backends.model import load_model
-    from ..devices import choose_device
     from ..evaluation.report import write_results
     from ..evaluation.running import judge_missing, paint_missing
     from ..evaluation.summary import by_method, table
     from ..judge import Judge
+    from ..runtime.devices import choose_device
 
     device = choose_device(parsed.device)
     model = cache(lambda: load_model(parsed.model, parsed.device, parsed.config))

@@ -8,7 +8,7 @@ from ..errors import AnagramError
 from ..files import write_new
 from ..options import options_of
 from ..printing.settings import PrintSettings
-from ..reveal import captions_for
+from ..showing.reveal import captions_for
 from .arguments import add_view, kind_of
 from .saved import saved_anagram
 

@@ -45,9 +45,9 @@ def run(parsed: argparse.Namespace) -> None:
         views = views_for(len(prompts), parsed.view or record.get("views", ()))
         jobs.append((path, prompts, views, record.get("side_by_side")))
 
-    from ..devices import choose_device
     from ..judge import Judge
     from ..results import read_pixels
+    from ..runtime.devices import choose_device
 
     judge = Judge(parsed.judge, choose_device(parsed.device))
     results = []

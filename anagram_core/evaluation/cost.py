@@ -6,9 +6,9 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor
 
-from ..denoiser import Denoiser, Prediction
-from ..patching import swapped
-from ..text import Text
+from ..method.denoiser import Denoiser, Prediction
+from ..method.text import Text
+from ..runtime.patching import swapped
 
 _BACKWARD = 1.03  # on SDXL, the way back to the inputs costs this many forwards
 

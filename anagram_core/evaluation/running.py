@@ -9,14 +9,14 @@ import torch
 from tqdm import tqdm
 
 from ..backends.model import Model
-from ..devices import device_name
 from ..files import make_folder
 from ..judge import Judge
+from ..method.text import Text
 from ..painting import Brief, paint, pictures_a_batch
 from ..results import read_pixels, save_image, to_image
+from ..runtime.devices import device_name
 from ..scores import Scores
 from ..sources import fingerprint
-from ..text import Text
 from ..views import View
 from .cost import counting_rows
 from .trials import Plan, Trial, digest

@@ -8,8 +8,8 @@ from itertools import product
 from PIL import Image, ImageDraw, ImageOps
 from torch import Tensor
 
-from ..lettering import font, wrapped
 from ..results import to_image
+from ..showing.lettering import font, wrapped
 from ..views import View
 from .marks import Marks
 from .pdf import Pdf

@@ -7,7 +7,7 @@ import comfy.latent_formats
 import torch
 from safetensors.torch import load_file
 
-from ...anagram_core.noise import seeded_noise
+from ...anagram_core.method.noise import seeded_noise
 from ...anagram_core.settings import PRESETS
 from ...nodes.host.folders import host_model
 from ...nodes.host.guider import MethodGuider

@@ -8,8 +8,8 @@ from comfy import model_management
 from comfy.patcher_extension import WrappersMP, add_wrapper_with_key
 from torch import Tensor
 
-from ...anagram_core.cross_attention import CrossAttentionObserver, cross_attention_layers
 from ...anagram_core.errors import AnagramError
+from ...anagram_core.method.cross_attention import CrossAttentionObserver, cross_attention_layers
 from .conditioning import is_unlimited, text_of
 from .filed import MAPS
 from .joint import JointTap, has_joint_attention

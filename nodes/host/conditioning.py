@@ -6,11 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ...anagram_core.cross_attention import cross_attention_layers
 from ...anagram_core.errors import AnagramError
-from ...anagram_core.routes import Codec, Route, route_for
+from ...anagram_core.method.cross_attention import cross_attention_layers
+from ...anagram_core.method.routes import Codec, Route, route_for
+from ...anagram_core.method.text import Prompts, Text
 from ...anagram_core.settings import Settings
-from ...anagram_core.text import Prompts, Text
 from ...anagram_core.views import View
 from ..sockets import EMPTY_PROMPT, KEYWORDS, NEGATIVE, PICTURE, VIEW, WEIGHT, Conditioning
 from .tap import is_unet

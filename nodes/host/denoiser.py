@@ -10,15 +10,15 @@ import torch
 from comfy.patcher_extension import WrappersMP, add_wrapper_with_key
 from torch import Tensor
 
-from ...anagram_core.cross_attention import (
+from ...anagram_core.errors import AnagramError
+from ...anagram_core.method.cross_attention import (
     CrossAttentionObserver,
     FastCrossAttention,
     cross_attention_layers,
 )
-from ...anagram_core.denoiser import Prediction
-from ...anagram_core.errors import AnagramError
-from ...anagram_core.memory import blocks_of
-from ...anagram_core.text import Text, cycled
+from ...anagram_core.method.denoiser import Prediction
+from ...anagram_core.method.memory import blocks_of
+from ...anagram_core.method.text import Text, cycled
 from .aliases import AliasingInferenceTensors
 from .conditioning import Entries, is_unlimited
 from .gradients import attention_with_backward

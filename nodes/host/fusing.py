@@ -10,9 +10,9 @@ from comfy import model_management
 from comfy.patcher_extension import add_wrapper_with_key
 from torch import Tensor
 
-from ...anagram_core.denoiser import PIXELS_A_CELL
 from ...anagram_core.errors import AnagramError
-from ...anagram_core.routes import PixelRoute
+from ...anagram_core.method.denoiser import PIXELS_A_CELL
+from ...anagram_core.method.routes import PixelRoute
 from ...anagram_core.settings import COUNT, Settings
 from ...anagram_core.views import check_views
 from ..sockets import EMPTY_PROMPT, NEGATIVE, Conditioning

@@ -17,12 +17,12 @@ from comfy.model_sampling import CONST
 from comfy.patcher_extension import WrappersMP, add_wrapper
 from torch import Tensor
 
-from ...anagram_core.denoiser import PIXELS_A_CELL
 from ...anagram_core.errors import AnagramError
-from ...anagram_core.noise import Noise, trailing_sigmas
-from ...anagram_core.parts import in_parts
-from ...anagram_core.routes import Route
-from ...anagram_core.sampler import Origin, Progress, Samples, sample
+from ...anagram_core.method.denoiser import PIXELS_A_CELL
+from ...anagram_core.method.noise import Noise, trailing_sigmas
+from ...anagram_core.method.parts import in_parts
+from ...anagram_core.method.routes import Route
+from ...anagram_core.method.sampler import Origin, Progress, Samples, sample
 from ...anagram_core.settings import Settings
 from ...anagram_core.sizes import check_size
 from ...anagram_core.views import check_views

@@ -9,8 +9,8 @@ import torch.nn.functional as F
 from comfy.patcher_extension import WrappersMP
 from torch import Tensor, nn
 
-from ...anagram_core.attention import attend, remember
-from ...anagram_core.text import Text
+from ...anagram_core.method.attention import attend, remember
+from ...anagram_core.method.text import Text
 
 # The host's classes for SD3, Flux and Qwen-Image. Their tokens are the text's, then the picture's
 # row by row, then those of any reference pictures.

@@ -8,8 +8,8 @@ import torch
 from comfy.samplers import KSAMPLER
 from torch import Tensor
 
-from ...anagram_core.noise import Noise, seeded_noise
-from ...anagram_core.routes import Route
+from ...anagram_core.method.noise import Noise, seeded_noise
+from ...anagram_core.method.routes import Route
 from .codec import still
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from comfy import model_management
 
-from ...anagram_core.memory import LEAN_SHARE, bytes_a_cell
+from ...anagram_core.method.memory import LEAN_SHARE, bytes_a_cell
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import Tensor
 
-from ...anagram_core.routes import Route
+from ...anagram_core.method.routes import Route
 from ..runs import Run
 from ..sockets import WORDING, Conditioning
 from .codec import still

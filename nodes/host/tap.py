@@ -9,9 +9,9 @@ from comfy.ldm.modules.diffusionmodules.openaimodel import UNetModel
 from comfy.patcher_extension import WrappersMP
 from torch import Tensor, nn
 
-from ...anagram_core.attention import average_layers
-from ...anagram_core.memory import recomputing
-from ...anagram_core.text import Text
+from ...anagram_core.method.attention import average_layers
+from ...anagram_core.method.memory import recomputing
+from ...anagram_core.method.text import Text
 
 
 def is_unet(network: nn.Module) -> bool:

@@ -3,9 +3,9 @@
 import pytest
 import torch
 
-from anagram_core.attention import resize
-from anagram_core.plots import stretched
-from anagram_core.text import Text
+from anagram_core.method.attention import resize
+from anagram_core.method.text import Text
+from anagram_core.showing.plots import stretched
 from tests.host.graphs import (
     POCKET,
     SDXL,

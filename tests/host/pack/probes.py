@@ -147,7 +147,9 @@ def gradients(model, first, second, check, kernel):
     found = {"fast": guider.plain}
 
     def measure(denoiser, prompts, _route, sigmas, *_):
-        guidance = anagram("anagram_core.guidance").Guidance(denoiser, prompts, sigmas[2], 1.5)
+        guidance = anagram("anagram_core.method.guidance").Guidance(
+            denoiser, prompts, sigmas[2], 1.5
+        )
         generator = torch.Generator().manual_seed(0)
 
         def draw(*shape):
@@ -167,13 +169,13 @@ def gradients(model, first, second, check, kernel):
         if check:
             found["slope_error"] = max(_slope_errors(loss, point, claimed, draw))
         nothing = torch.zeros(1, 2, 1, 4, 8, 8)
-        return anagram("anagram_core.sampler").Samples(
+        return anagram("anagram_core.method.sampler").Samples(
             nothing, nothing[:, :, :, :1], {}, torch.zeros(1)
         )
 
     changes = [(vars(guiders), "sample", measure)]
     changes.append((vars(attention), "optimized_attention", KERNELS[kernel]))
-    with anagram("anagram_core.patching").swapped(changes):
+    with anagram("anagram_core.runtime.patching").swapped(changes):
         guider.generate(torch.zeros(1, 4, 8, 8), None, seed=0)
     return found
 
@@ -181,7 +183,7 @@ def gradients(model, first, second, check, kernel):
 @node("Cramped", "TEST_RESULT", **PAIR, room="FLOAT")
 def cramped(model, first, second, room):
     """Sample three pictures where the free memory is `room` times one picture's need."""
-    memory, recomputed, batches = anagram("anagram_core.memory"), [], []
+    memory, recomputed, batches = anagram("anagram_core.method.memory"), [], []
     guiders, checkpoint = anagram("nodes.host.guider"), memory.checkpoint
     sample, free = guiders.sample, comfy.model_management.get_free_memory(model.load_device)
 
@@ -202,7 +204,7 @@ def cramped(model, first, second, room):
     optimizer = anagram("anagram_core.settings").Optimizer(2, 1, 1e-3, 1e-3, 30.0)
     widgets = {"steps": 2, "cfg": 0, "drafts": 0, "independence": -1}
     latent = {"samples": torch.zeros(3, 4, 8, 8)}
-    with anagram("anagram_core.patching").swapped(changes):
+    with anagram("anagram_core.runtime.patching").swapped(changes):
         result = (
             anagram("nodes.sampler")
             .Sampler.PREPARE_CLASS_CLONE({})

@@ -6,9 +6,9 @@ from itertools import count
 import torch
 from torch import Tensor
 
-from .errors import is_out_of_memory
+from ..errors import is_out_of_memory
+from ..runtime.recovery import release_failed_pass
 from .noise import Noise
-from .recovery import release_failed_pass
 from .sampler import Origin, Progress, Samples
 
 

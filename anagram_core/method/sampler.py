@@ -8,9 +8,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from ..errors import AnagramError
 from .denoiser import Denoiser
 from .drafts import matched_starts
-from .errors import AnagramError
 from .guidance import Guidance
 from .noise import Noise
 from .optimizer import optimize

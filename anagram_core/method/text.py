@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from .settings import Settings
+from ..settings import Settings
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from .settings import Settings
+from ..settings import Settings
 
 Noise = Callable[[int], Tensor]
 """Draws so many standard normal latents for each picture: (count, batch, channels, ...)."""

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .views import Piece, Rearrangement, Step, Symmetry, View, Warp
-from .views.hybrids import HybridDistance, HybridMotion
-from .views.puzzles import SquareHinge, Tiles
-from .views.warps import Rotate
+from ..views import Piece, Rearrangement, Step, Symmetry, View, Warp
+from ..views.hybrids import HybridDistance, HybridMotion
+from ..views.puzzles import SquareHinge, Tiles
+from ..views.warps import Rotate
 
 _TIMES = np.linspace(0, 1, 49)  # of the keys
 _FIELD_SIDE = 128

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .errors import is_out_of_memory
+from ..errors import is_out_of_memory
+from ..runtime.recovery import release_failed_pass
 from .guidance import Estimate, Guidance
 from .losses import semantic_loss, structure_loss
-from .recovery import release_failed_pass
 from .routes import Route
 from .text import cycled
 

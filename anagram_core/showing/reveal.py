@@ -3,8 +3,8 @@
 from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 
-from .errors import AnagramError
-from .options import Checked, option
+from ..errors import AnagramError
+from ..options import Checked, option
 
 FORMATS = ("webp", "gif", "mp4")
 MAX_FRAMES = 1500

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from ..runtime.patching import swapped
 from .cross_attention import cross_attention_layers
-from .patching import swapped
 
 LEAN_SHARE = 0.25  # of the memory, when blocks are recomputed
 _HEADROOM = 1.2

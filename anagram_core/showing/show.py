@@ -12,12 +12,12 @@ import torch
 from PIL import Image, ImageDraw
 from torch import Tensor
 
-from .attention import resize
+from ..method.attention import resize
+from ..results import to_bytes, to_image
+from ..views import Rearrangement, View, check_fit
 from .lettering import font
 from .motion import Tour, tour_of
 from .plots import heat_map
-from .results import to_bytes, to_image
-from .views import Rearrangement, View, check_fit
 
 _OVERLAY_SIDE = 128
 _CARD_SIDE = 256

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from PIL import Image, ImageDraw
 from torch import Tensor
 
+from ..results import to_image
+from ..views import View, check_fit
 from .frames import BACKDROP, MoveDrawer
 from .lettering import font, wrapped
 from .motion import tour_of
-from .results import to_image
 from .reveal import Reveal, check_length
-from .views import View, check_fit
 
 _CAPTION_LINES = 2
 _LETTERS_ACROSS = 20  # the font's size is this share of the longer side

@@ -2,7 +2,7 @@
 
 import torch
 
-from .errors import AnagramError
+from ..errors import AnagramError
 
 
 def choose_device(name: str | None) -> torch.device:

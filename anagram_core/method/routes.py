@@ -13,14 +13,14 @@ from typing import NamedTuple, Protocol
 import torch
 from torch import Tensor
 
+from ..errors import AnagramError
+from ..settings import Settings
+from ..views import Negate, View, check_fit
 from .attention import resize
 from .blending import blend
-from .errors import AnagramError
 from .fitting import fitted
 from .fusion import fusion_weights
 from .noise import Noise
-from .settings import Settings
-from .views import Negate, View, check_fit
 
 
 class Codec(Protocol):

@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..views import View
 from .finishing import stretched
-from .views import View
 
 _COARSEST_SIDE = 8
 

@@ -13,9 +13,9 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor, nn
 
+from ..errors import AnagramError
+from ..runtime.patching import swapped
 from .attention import Memory, attend, remember
-from .errors import AnagramError
-from .patching import swapped
 from .text import Text, cycled
 
 Shares = list[list[Tensor]]  # for each text, each layer's (rows, cells) attention to keywords

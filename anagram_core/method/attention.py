@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .errors import AnagramError
+from ..errors import AnagramError
 
 _PADDING = 8  # fused attention kernels want a head width that is a multiple of 8
 

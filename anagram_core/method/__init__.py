@@ -1,0 +1,1 @@
+"""S2CO and its routes. Start with sampler.py."""

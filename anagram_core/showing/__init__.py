@@ -1,0 +1,1 @@
+"""Pictures in motion, for files and for the viewer, and plots."""
