@@ -94,7 +94,7 @@ class Settings(Checked):
     route: str = option(
         "auto",
         "pixels: let even flips and turns meet through the VAE, which avoids a turned latent's "
-        "weave. auto does so only for views that need it.",
+        "weave. auto does so for all other views.",
         choices=("auto", "pixels"),
     )
     detail: float = option(

@@ -54,8 +54,9 @@ def logo(tmp_path):
 
 def test_the_view_decides_the_route():
     through_pixels = {name for name in VIEWS if isinstance(route(name), PixelRoute)}
-    assert through_pixels >= {"jigsaw", "negate", "rotate", "cone_mirror", "hybrid_color"}
-    assert not through_pixels & {"rotate_90", "patch_permute", "square_hinge"}
+    assert through_pixels == set(OTHERS)
+    without_vae = route_for([View(), VIEWS["patch_permute"]], (), (128, 128), None, Settings())
+    assert not isinstance(without_vae, PixelRoute)
     assert isinstance(route("rotate_90", route="pixels"), PixelRoute)
     with pytest.raises(AnagramError, match="VAE is needed for the view jigsaw"):
         route_for([View(), VIEWS["jigsaw"]], (), (128, 128), None, Settings())

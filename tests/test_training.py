@@ -17,7 +17,7 @@ from training.candidates import odds_of_pairs
 from training.captions import Captioner, empty_tokens, plain_traits
 from training.export import write_judge
 from training.icon_rules import is_usable_set, subject_of
-from training.judge import score_subjects, tune_judge
+from training.judge import score_subjects, train_judge
 from training.optimizer import FlatOptimizer
 from training.pictures import Drawings, turn
 from training.runtime import Run
@@ -115,15 +115,13 @@ def test_the_judge_never_learns_from_the_pairs_that_are_reported_on():
     assert odds("pocket-tune").all()
 
 
-def test_the_tuning_stage_runs_on_the_shipped_model(pocket, tmp_path):
+def test_the_judge_stage_runs_on_the_shipped_model(pocket, tmp_path):
     def label(pictures):
         return pictures.mean((1, 2, 3)).outer(torch.linspace(0, 0.1, len(SUBJECTS)))
 
-    run, shipped = Run(tmp_path, CPU, seconds=0, shrink=96), Judge("pocket")
-    question = torch.rand(2, 3, 32, 32), [View()], ["a duck"]
-    before = shipped.similarity(*question)
-    write_judge(tmp_path, tune_judge(run, pocket, shipped.model, label))
-    assert 1e-4 < (Judge(tmp_path).similarity(*question) - before).abs().max() < 0.1
+    write_judge(tmp_path, train_judge(Run(tmp_path, CPU, seconds=0, shrink=96), pocket, label))
+    similarity = Judge(tmp_path).similarity(torch.rand(2, 3, 32, 32), [View()], ["a duck"])
+    assert similarity[0] != similarity[1]
 
 
 def test_the_optimizer_fits_matrices_of_unequal_shapes():

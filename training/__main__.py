@@ -11,16 +11,15 @@ from anagram_core.views import View
 from training.autoencoder import train_autoencoder
 from training.dino import DINO
 from training.export import export_model, write_judge
-from training.judge import MENTOR, train_judge, tune_judge
-from training.networks import build_judge, load_frozen, save_weights
+from training.judge import LABELLER, train_judge
 from training.runtime import Run
 from training.student import REALISM, train_student
 from training.teacher import train_teacher
 from training.vocabulary import SUBJECTS, plain_prompt
 
 ROOT = Path(__file__).parent.parent
-SECONDS = {"autoencoder": 160.0, "teacher": 360.0, "student": 260.0, "judge": 70.0, "tuning": 70.0}
-STAGES = ["data", "autoencoder", "teacher", "student", "export", "judge", "tuning"]
+SECONDS = {"autoencoder": 160.0, "teacher": 360.0, "student": 260.0, "judge": 200.0}
+STAGES = ["data", "autoencoder", "teacher", "student", "export", "judge"]
 
 
 def default_device() -> str:
@@ -42,7 +41,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--credits", type=Path, default=ROOT / "docs" / "credits.md", help="the credits page")
     add("--icons", type=Path, help="an unpacked @iconify/json, in place of a download")
     add("--dino", default=DINO, help="hub name or folder of DINOv2-small")
-    add("--mentor", default=MENTOR, help="the CLIP or SigLIP that the judge is tuned to")
+    add("--labeller", default=LABELLER, help="the CLIP or SigLIP that the judge learns from")
     add("--device", default=default_device(), help="a torch device")
     add("--shrink", type=int, default=1, help="divide batches and pools by this")
     add("--realism", type=float, default=REALISM, help="weight of the adversarial gradient")
@@ -76,22 +75,18 @@ def run_stage(stage: str, options: argparse.Namespace) -> None:
             train_teacher(run)
         elif stage == "student":
             train_student(run, options.dino, options.realism)
-        elif stage == "judge":
-            judge = train_judge(run, load_model(options.out, options.device), options.dino)
-            save_weights(judge, run.work / "judge.safetensors")
         else:
-            run_tuning(run, options)
+            distil_judge(run, options.out, options.labeller)
 
 
-def run_tuning(run: Run, options: argparse.Namespace) -> None:
-    model, mentor = load_model(options.out, options.device), Judge(options.mentor, run.device)
+def distil_judge(run: Run, folder: Path, labeller_name: str) -> None:
+    labeller = Judge(labeller_name, run.device)
     captions = [f"an icon of {plain_prompt(subject)}" for subject in SUBJECTS]
 
-    def cosines(pictures: torch.Tensor) -> torch.Tensor:
-        return mentor.similarity(pictures, [View()], captions)[:, 0]
+    def label(pictures: torch.Tensor) -> torch.Tensor:
+        return labeller.similarity(pictures, [View()], captions)[:, 0]
 
-    judge = load_frozen(build_judge(), run.work / "judge.safetensors", run.device)
-    write_judge(options.out / "judge", tune_judge(run, model, judge, cosines))
+    write_judge(folder / "judge", train_judge(run, load_model(folder, str(run.device)), label))
 
 
 def main() -> None:

@@ -5,6 +5,7 @@ from functools import cache
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from anagram_core.backends.model import Model
 from anagram_core.evaluation.pairs import read_pairs
@@ -47,14 +48,14 @@ def paint_candidates(run: Run, model: Model) -> Tensor:
     with run.autocast():
         pictures = decode_latents(model.pipeline.vae, latents).clamp(-1, 1) / 2 + 0.5
     pictures = finished(pictures, settings.contrast, settings.brightness)
-    return torch.cat([view(pictures) for view in views])
+    return torch.cat([_sometimes_filtered(view(pictures)) for view in views])
 
 
 def _settings() -> Settings:
     if random.random() < 0.2:
         return PRESETS["average"].changed(cfg=random.uniform(1, 3))
     independence = random.choice([0.0, 0.4, 0.4, 0.4])
-    return PRESETS["match"].changed(drafts=random.randint(1, 10), independence=independence)
+    return PRESETS["match"].changed(drafts=random.randint(1, 16), independence=independence)
 
 
 def _random_text(run: Run, model: Model, views: int, count: int) -> Text:
@@ -75,3 +76,13 @@ def odds_of_pairs() -> Tensor:
         first, second = (prompts.index(prompt) for prompt in pair)
         odds[first, second] = odds[second, first] = 0
     return odds
+
+
+def _sometimes_filtered(pictures: Tensor) -> Tensor:
+    """Make a few grey, negative or blurred, as other kinds of view are."""
+    grey, negative, blurred, *_ = pictures.chunk(24)
+    grey.copy_(grey.mean(1, keepdim=True))
+    negative.copy_(1 - negative)
+    small = functional.adaptive_avg_pool2d(blurred, random.randint(12, 32))
+    blurred.copy_(functional.interpolate(small, PICTURE_SIZE, mode="bicubic").clamp(0, 1))
+    return pictures

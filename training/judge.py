@@ -1,10 +1,7 @@
-"""Trains the tiny CLIP that picks among anagrams, in two stages.
-
-First it learns the subjects from a cheap labeller's opinion of very many pictures. That leaves it
-pleased with any double exposure, so it then learns from a large judge which subject wins in one.
-"""
+"""Distils a large judge into the tiny CLIP that picks among the pocket model's anagrams."""
 
 import math
+import random
 from collections.abc import Callable
 from typing import Any
 
@@ -15,57 +12,30 @@ from torch.nn import functional
 from anagram_core.backends.model import Model
 from training.candidates import paint_candidates
 from training.captions import Captioner, plain_traits
-from training.labeller import NOTHING, Labeller, labelled_examples
 from training.networks import JUDGE_SIZE, build_judge, encode_tokens, run_clip_layers
 from training.optimizer import FlatOptimizer
-from training.pictures import Drawings
 from training.runtime import Replayed, Run, rate_at
-from training.vocabulary import END, THINGS, WORD_IDS
+from training.vocabulary import END, SUBJECTS, WORD_IDS
 
-MENTOR = "google/siglip2-base-patch16-224"
+LABELLER = "google/siglip2-base-patch16-224"
 LOGIT_SCALE = 20.0
-_MENTORS_SCALE = 100.0
-# "Nothing" competes at a fixed cosine, so that a cosine means the same for every picture.
-_NOTHING_COSINE = 0.3
+_LABELLERS_SCALE = 100.0
+_SHIFT = 2
 
-Examples = list[tuple[Tensor, Tensor]]  # batches of small pictures in -1..1, with their labels
+Labeller = Callable[[Tensor], Tensor]
+"""From pictures in 0..1 to their cosines with each subject."""
 
 
-def train_judge(run: Run, model: Model, dino_name: str) -> Any:
-    drawings = Drawings(run.work / "drawings.npz", run.device)
-    labeller = Labeller(dino_name, run.device)
-    labeller.fit(run, drawings)
-    examples: Examples = []
+def label_pictures(run: Run, model: Model, labeller: Labeller) -> tuple[Tensor, Tensor]:
+    """Small pictures and the labeller's logits for them, as many as half the budget gives."""
+    pictures, logits = [], []
     for _ in run.steps(until=0.5):
-        drawn, truth = labelled_examples(drawings, run.sized(1024))
-        pixels = torch.cat([drawn, paint_candidates(run, model) * 2 - 1])
-        labels = labeller(pixels)
-        labels[: len(truth)].lerp_(truth, 0.5)
-        examples.append((_small(pixels), labels))
-
-    def loss(logits: Tensor, labels: Tensor) -> Tensor:
-        with_nothing = functional.pad(logits, (0, 1), value=LOGIT_SCALE * _NOTHING_COSINE)
-        return functional.cross_entropy(with_nothing, labels)
-
-    judge = build_judge().to(run.device)
-    judge.logit_scale.data.fill_(math.log(LOGIT_SCALE))
-    return _fit(run, judge, examples, loss, rate=3e-3)
-
-
-def tune_judge(run: Run, model: Model, judge: Any, mentor: Callable[[Tensor], Tensor]) -> Any:
-    """`mentor` gives the cosines of pictures in 0..1 with each subject."""
-    examples: Examples = []
-    for _ in run.steps(until=0.8):
         painted = paint_candidates(run, model)
-        logits = _MENTORS_SCALE * mentor(painted).to(run.device)
-        examples.append((_small(painted * 2 - 1), logits - logits.mean(1, keepdim=True)))
-
-    def loss(logits: Tensor, labels: Tensor) -> Tensor:
-        # The first term decides between the leading subjects; the second keeps cosines comparable.
-        leading = functional.cross_entropy(logits, labels.softmax(1))
-        return leading + functional.mse_loss(logits, labels) / 2
-
-    return _fit(run, judge.requires_grad_(), examples, loss, rate=1.5e-3)
+        cosines = labeller(painted).to(run.device)
+        small = functional.interpolate(painted, JUDGE_SIZE, mode="bicubic", antialias=True)
+        pictures.append((small.clamp(0, 1) * 2 - 1).half())
+        logits.append(_LABELLERS_SCALE * (cosines - cosines.mean(1, keepdim=True)))
+    return torch.cat(pictures), torch.cat(logits)
 
 
 def score_subjects(judge: Any, pixels: Tensor, tokens: Tensor) -> Tensor:
@@ -83,48 +53,39 @@ def score_subjects(judge: Any, pixels: Tensor, tokens: Tensor) -> Tensor:
     return LOGIT_SCALE * cosines
 
 
-def _fit(
-    run: Run, judge: Any, examples: Examples, loss: Callable[[Tensor, Tensor], Tensor], rate: float
-) -> Any:
-    pixels, labels = (torch.cat(column) for column in zip(*examples, strict=True))
+def train_judge(run: Run, model: Model, labeller: Labeller) -> Any:
+    pixels, labels = label_pictures(run, model, labeller)
     run.say(f"judge has {len(pixels)} labelled pictures")
-    optimizer, captioner = FlatOptimizer(judge.named_parameters(), decay=0.1), Captioner(run.device)
+    judge, captioner = build_judge().to(run.device), Captioner(run.device)
+    judge.logit_scale.data.fill_(math.log(LOGIT_SCALE))
+    optimizer = FlatOptimizer(judge.named_parameters(), decay=0.1)
 
     @Replayed
     def learn(pixels: Tensor, labels: Tensor, tokens: Tensor) -> Tensor:
         with run.autocast():
             logits = score_subjects(judge, pixels, tokens)
-        optimizer.step(value := loss(logits, labels))
-        return value.detach()
+        # The first term decides between the leading subjects; the second makes cosines comparable.
+        loss = functional.cross_entropy(logits, labels.softmax(1))
+        loss = loss + functional.mse_loss(logits, labels) / 2
+        optimizer.step(loss)
+        return loss.detach()
 
-    subjects = torch.arange(NOTHING, device=run.device).repeat(64)
+    subjects = torch.arange(len(SUBJECTS), device=run.device).repeat(64)
     captions: list[Tensor] = []
     for step, progress in run.steps():
-        captions = captions or list(captioner.write(plain_traits(subjects))[0].split(NOTHING))
+        captions = captions or list(captioner.write(plain_traits(subjects))[0].split(len(SUBJECTS)))
         chosen = torch.randint(len(pixels), (run.sized(512),), device=run.device)
-        optimizer.rate.fill_(rate_at(step, progress, rate))
-        batch = _varied(pixels[chosen].float(), labels[chosen].argmax(1) < len(THINGS))
-        value = learn(batch, labels[chosen], captions.pop())
+        optimizer.rate.fill_(rate_at(step, progress, 3e-3))
+        loss = learn(_varied(pixels[chosen].float()), labels[chosen], captions.pop())
         if step % 1000 == 0:
-            run.say(f"judge step {step}: loss {value:.4f}")
+            run.say(f"judge step {step}: loss {loss:.4f}")
     run.say(f"judge done after {step + 1} steps")
     optimizer.load(optimizer.average)
     return judge
 
 
-def _small(pixels: Tensor) -> Tensor:
-    resized = functional.interpolate(pixels, JUDGE_SIZE, mode="bicubic", antialias=True)
-    return resized.clamp(-1, 1).half()
-
-
-def _varied(pixels: Tensor, may_mirror: Tensor) -> Tensor:
-    """Small changes keep the labels true, and the pool from being memorized."""
-    count = len(pixels)
-    moves = torch.eye(2, 3) * (1 + 0.06 * torch.randn(count, 1, 1))
-    moves = (moves + 0.025 * torch.randn(count, 2, 3)).to(pixels.device)
-    mirrored = may_mirror & (torch.rand(count, device=pixels.device) < 0.5)
-    moves[:, :, 0] *= torch.where(mirrored, -1, 1)[:, None]
-    grid = functional.affine_grid(moves, list(pixels.shape), align_corners=False)
-    varied = functional.grid_sample(pixels, grid, "bicubic", "border", align_corners=False)
-    varied[::3] = varied[::3, torch.randperm(3)]
-    return varied.clamp(-1, 1)
+def _varied(pixels: Tensor) -> Tensor:
+    """A small shift keeps the labels true, and the pool from being memorized."""
+    top, left = (random.randint(0, 2 * _SHIFT) for _ in range(2))
+    padded = functional.pad(pixels, (_SHIFT,) * 4, mode="replicate")
+    return padded[..., top : top + JUDGE_SIZE, left : left + JUDGE_SIZE]

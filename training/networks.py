@@ -16,7 +16,7 @@ PICTURE_SIZE = 128
 LATENT_CHANNELS = 8
 LATENT_SIZE = 16
 CONTEXT_WIDTH = 96
-JUDGE_SIZE = 64
+JUDGE_SIZE = 80
 
 
 def build_vae() -> Any:
@@ -70,10 +70,10 @@ def build_judge() -> Any:
     vision = {
         "image_size": JUDGE_SIZE,
         "patch_size": 8,
-        "hidden_size": 128,
-        "intermediate_size": 384,
-        "num_hidden_layers": 5,
-        "num_attention_heads": 4,
+        "hidden_size": 160,
+        "intermediate_size": 416,
+        "num_hidden_layers": 7,
+        "num_attention_heads": 5,
     }
     settings: dict[str, Any] = {"text_config": _text_settings(64), "vision_config": vision}
     return CLIPModel(CLIPConfig(**settings, projection_dim=64))

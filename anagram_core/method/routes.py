@@ -179,11 +179,13 @@ def route_for(
     settings: Settings,
     pictures: Sequence[OwnPicture | None] = (),
 ) -> Route:
-    """The cheapest route that suits the views, for a picture of this width and height."""
+    """The route that suits the views, for a picture of this width and height."""
     check_fit(views, *size)
     needs = [f"the view {view.label}" for view in views if not view.keeps_grid(*size)]
     needs += ["the route pixels"] * (settings.route == "pixels")
-    kind = PixelRoute if needs else Route
+    # A puzzle of whole cells can do without a VAE, but its cells decode badly among strangers.
+    gains = codec is not None and not all(view.is_symmetry for view in views)
+    kind = PixelRoute if needs or gains else Route
     needs += ["your own picture"] * any(pictures)
     if codec is None and needs:
         raise AnagramError(f"A VAE is needed for {needs[0]}. Connect the model's VAE to `vae`.")

@@ -24,7 +24,8 @@ pytestmark = [
 ]
 
 
-def test_offloaded_weights_give_the_same_result():
+def test_offloaded_weights_give_the_same_result(monkeypatch):
+    monkeypatch.setenv("NVIDIA_TF32_OVERRIDE", "0")  # its rounding would be as large as the limit
     optimized = sampler(optimizer=optimizer(null_rate=0.1, latent_rate=0.1))
     plain = sampler(optimizer=optimizer(iterations=0))
     with running_host(["--highvram", "--fp32-unet"], [PACK]) as host:
