@@ -4,18 +4,21 @@ python -m benchmarks.gallery docs/images/gallery.jpg
 """
 
 import argparse
+import tempfile
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from PIL import Image
 
-from anagram_core import Anagram, Judge, generate, load_model
+from anagram_core import Anagram, Judge, View, generate, load_model
 from anagram_core.results import save_image, sheet
 
 # The views after the upright one, then the prompts.
 EXHIBITS = [
     ("flip_vertical", "a cat", "a car"),
-    ("rotate_90", "a fish", "a rocket"),
     ("skew", "a tree", "a key"),
     ("patch_permute", "a skull", "a butterfly"),
     ("pixel_permute", "a heart", "a bell"),
@@ -26,10 +29,11 @@ EXHIBITS = [
     ("rotate", "a bell", "a fish"),
     ("cone_mirror", "a flower", "a heart"),
     ("cylinder_mirror", "an umbrella", "a cat"),
+    ("uv_map:file={swirl}", "a rocket", "a bird"),
     ("hybrid_distance", "an outline cat", "a solid apple"),
     ("hybrid_color", "a red heart", "a skull"),
     ("hybrid_motion", "an outline butterfly", "a solid key"),
-    ("flip_vertical+negate", "a boat", "an umbrella on a dark background"),
+    ("rotate_90+negate", "a fish", "a rocket on a dark background"),
     ("rotate_90 rotate_180 rotate_270", "a bell", "a fish", "a heart", "a bird"),
     ("rotate_90 rotate_180", "a tree", "a fish", "a flower"),
     (
@@ -41,13 +45,19 @@ EXHIBITS = [
 ]
 
 
-def labelled(anagram: Anagram, views: list[str]) -> Anagram:
-    captions = zip(["", *views], anagram.record["prompts"], strict=True)
-    names = [
-        f"{view.partition(':')[0]}: {prompt.split(' on ')[0].split()[-1]}".lstrip(": ")
-        for view, prompt in captions
-    ]
-    return replace(anagram, record=anagram.record | {"prompts": names})
+def write_swirl(path: Path) -> None:
+    """A UV map that twists the middle of the picture by half a turn."""
+    y, x = np.mgrid[-0.5:0.5:256j, -0.5:0.5:256j]
+    looks = (x + 1j * y) * np.exp(1j * np.pi * (1 - 2 * np.hypot(x, y)).clip(0) ** 0.5)
+    channels = np.stack([looks.real + 0.5, looks.imag + 0.5, 0 * x], -1)
+    Image.fromarray((255 * channels.clip(0, 1)).round().astype(np.uint8)).save(path)
+
+
+def labelled(anagram: Anagram, view: View) -> Anagram:
+    """The kind of view over the picture, and over each view the change that it makes."""
+    subjects = [prompt.split(" on ")[0].split()[-1] for prompt in anagram.record["prompts"]]
+    captions = [view.label, *(f"{one} to {other}" for one, other in pairwise(subjects))]
+    return replace(anagram, record=anagram.record | {"prompts": captions})
 
 
 def stacked(sheets: list[Image.Image]) -> Image.Image:
@@ -66,9 +76,13 @@ def main() -> None:
     parsed = parser.parse_args()
     model, judge = load_model(), Judge("pocket")
     by_count: dict[int, list[Anagram]] = {}
-    for views, *prompts in EXHIBITS:
-        (made,) = generate(prompts, views.split(), model=model, best_of=parsed.best_of, judge=judge)
-        by_count.setdefault(len(prompts), []).append(labelled(made, views.split()))
+    with tempfile.TemporaryDirectory() as scratch:
+        write_swirl(swirl := Path(scratch, "swirl.png"))
+        for names, *prompts in EXHIBITS:
+            views = [View.parse(name.format(swirl=swirl)) for name in names.split()]
+            options: dict[str, Any] = {"best_of": parsed.best_of, "drafts": 8, "route": "pixels"}
+            (made,) = generate(prompts, views, model=model, judge=judge, **options)
+            by_count.setdefault(len(prompts), []).append(labelled(made, views[0]))
     save_image(stacked([sheet(row) for _, row in sorted(by_count.items())]), parsed.out, quality=88)
 
 

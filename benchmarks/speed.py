@@ -65,7 +65,9 @@ def time_in_host(setup: Setup, methods: list[str], repeats: int) -> Results:
 
 
 def _own_process() -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload([worker.__name__])  # so that diffusers is imported only once
+    return ProcessPoolExecutor(1, context)
 
 
 def _times(seconds: list[float]) -> dict[str, Any]:

@@ -35,7 +35,7 @@ def main() -> None:
     for name, scores in worst.items():
         gains = [ours - theirs for ours, theirs in zip(worst["all views"], scores, strict=True)]
         gain = "{mean:+.4f} ({low:+.4f} to {high:+.4f})".format(**interval(gains, pairs))
-        print(f"{name}: A_min {sum(scores) / len(scores):.4f}; upscaling all views gains {gain}")
+        print(f"{name}: A_min {sum(scores) / len(scores):.4f}; all views are better by {gain}")
 
 
 if __name__ == "__main__":

@@ -163,7 +163,9 @@ def test_outside_the_mask_the_start_is_kept_exactly(pocket, logo, tmp_path):
 def test_upscaling_gives_the_same_anagram_larger(pocket, view):
     small, large = (generate(PAIR, view, model=pocket, upscale=s, **QUICK)[0] for s in (1, 2))
     assert large.picture.size == (128, 128)
-    assert 0 < distance(255 * fitted(large.pixels[None] / 255, (64, 64)), small.pixels) < 12
+    shrunk = 255 * fitted(large.pixels[None] / 255, (64, 64))
+    (stranger,) = generate(PAIR, view, model=pocket, seed=1, **QUICK)
+    assert 0 < distance(shrunk, small.pixels) < distance(shrunk, stranger.pixels) / 2
 
 
 @pytest.mark.parametrize("stepping", ["euler", "ancestral", "renoise"])

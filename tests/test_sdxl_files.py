@@ -36,7 +36,7 @@ def test_a_single_file_and_a_folder_give_the_same_picture(files, tmp_path):
     assert from_file.shape == (3, 64, 64)
     assert from_file.float().std() > 10
     assert torch.equal(from_file, from_folder)
-    assert json.loads((tmp_path / "file" / "run.json").read_bytes())["model"] == checkpoint
+    assert json.loads((tmp_path / "file" / "run.json").read_bytes())["model"] == "small.safetensors"
 
 
 @pytest.mark.parametrize("prompt", ["a duck, swimming!", ""])
