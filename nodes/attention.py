@@ -6,8 +6,8 @@ from comfy_api.latest import io
 
 from ..anagram_core.errors import AnagramError
 from ..anagram_core.method.attention import resize
-from ..anagram_core.method.denoiser import PIXELS_A_CELL
 from ..anagram_core.showing.plots import heat_map, stretched
+from ..anagram_core.views.step import PIXELS_A_CELL
 from .host.capture import captured_maps, capturing
 from .sockets import CATEGORY
 

@@ -7,11 +7,11 @@ import torch
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..anagram_core.method.denoiser import PIXELS_A_CELL
 from ..anagram_core.method.fitting import fitted
 from ..anagram_core.settings import SEED
 from ..anagram_core.sizes import upscaled_size
 from ..anagram_core.upscaling import DENOISE, SCALE, refining
+from ..anagram_core.views.step import PIXELS_A_CELL
 from .host.codec import HostCodec
 from .host.guider import MethodGuider
 from .looking import pixels_of

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..anagram_core.errors import AnagramError
 from ..anagram_core.views import View
-from ..anagram_core.views.step import CELL
+from ..anagram_core.views.step import PIXELS_A_CELL
 from .runs import RUN, found_run
 from .sockets import CATEGORY, VIEW, Conditioning, ViewSocket
 
@@ -96,6 +96,6 @@ def _moved_latent(latent: dict[str, Any], view: View, inverse: bool) -> dict[str
     height, width = latent["samples"].shape[-2:]
     moved.pop(RUN, None)
     run = found_run(latent)
-    if run and view.keeps_grid(width * CELL, height * CELL):
+    if run and view.keeps_grid(width * PIXELS_A_CELL, height * PIXELS_A_CELL):
         moved[RUN] = run.after(view.inverse if inverse else view)
     return moved

@@ -9,10 +9,11 @@ from torch import Tensor
 
 from ..method.attention import average_layers
 from ..method.cross_attention import FastCrossAttention, cross_attention_layers
-from ..method.denoiser import PIXELS_A_CELL, Prediction
+from ..method.denoiser import Prediction
 from ..method.memory import blocks_of, bytes_a_cell, free_bytes, recomputing
 from ..method.text import Text, cycled
 from ..runtime.graphs import Recorder
+from ..views.step import PIXELS_A_CELL
 
 _RECORDED_CELLS = 8 * 64 * 64  # a larger pass keeps any GPU busy by itself
 

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..method.denoiser import PIXELS_A_CELL
+from ..views.step import PIXELS_A_CELL
 
 _PIXELS_AT_ONCE = 512 * 512
 _BYTES_A_PIXEL = 8000

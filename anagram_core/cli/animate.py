@@ -6,9 +6,8 @@ from typing import Any
 
 from ..errors import AnagramError
 from ..files import make_folder, write_new
-from ..options import options_of
 from ..showing.reveal import FORMATS, Reveal, captions_for
-from .arguments import add_view, kind_of
+from .arguments import add_options, add_view, chosen_options
 from .saved import saved_anagram
 
 
@@ -23,13 +22,11 @@ def add_to(commands: Any) -> None:
     parser.add_argument(
         "--out", type=Path, help="a .gif, .webp or .mp4 (default: reveal.gif, beside the picture)"
     )
-    for name, option in options_of(Reveal):
-        about = f"{option.help} (default: {option.default})"
-        parser.add_argument(f"--{name}", default=option.default, help=about, **kind_of(option))
+    add_options(parser, Reveal)
 
 
 def run(parsed: argparse.Namespace) -> None:
-    reveal = Reveal(**{name: getattr(parsed, name) for name, _ in options_of(Reveal)})
+    reveal = Reveal(**chosen_options(parsed, Reveal))
     picture, record, views = saved_anagram(parsed.path, parsed.view)
     captions = captions_for(views, parsed.prompts, record.get("prompts", ()))
     out = parsed.out or picture.with_name("reveal.gif")

@@ -53,6 +53,16 @@ def changed_settings(parsed: argparse.Namespace) -> dict[str, Any]:
     return {name: value for name in _OPTIONS if (value := getattr(parsed, name)) is not None}
 
 
+def add_options(parser: argparse.ArgumentParser, settings: type) -> None:
+    for name, option in options_of(settings):
+        flag, about = f"--{name.replace('_', '-')}", f"{option.help} (default: {option.default})"
+        parser.add_argument(flag, default=option.default, help=about, **kind_of(option))
+
+
+def chosen_options(parsed: argparse.Namespace, settings: type) -> dict[str, Any]:
+    return {name: getattr(parsed, name) for name, _ in options_of(settings)}
+
+
 def kind_of(option: Option) -> dict[str, Any]:
     if option.choices:
         return {"choices": option.choices}

@@ -6,10 +6,9 @@ from typing import Any
 
 from ..errors import AnagramError
 from ..files import write_new
-from ..options import options_of
 from ..printing.settings import PrintSettings
 from ..showing.reveal import captions_for
-from .arguments import add_view, kind_of
+from .arguments import add_options, add_view, chosen_options
 from .saved import saved_anagram
 
 
@@ -19,13 +18,11 @@ def add_to(commands: Any) -> None:
     parser.add_argument("path", type=Path, help="a picture, or a folder that generate wrote")
     add_view(parser)
     parser.add_argument("--out", type=Path, help="a .pdf (default: print.pdf, beside the picture)")
-    for name, option in options_of(PrintSettings):
-        flag, about = f"--{name.replace('_', '-')}", f"{option.help} (default: {option.default})"
-        parser.add_argument(flag, default=option.default, help=about, **kind_of(option))
+    add_options(parser, PrintSettings)
 
 
 def run(parsed: argparse.Namespace) -> None:
-    settings = PrintSettings(parsed.paper, parsed.width_mm, parsed.lines)
+    settings = PrintSettings(**chosen_options(parsed, PrintSettings))
     picture, record, views = saved_anagram(parsed.path, parsed.view)
     out = parsed.out or picture.with_name("print.pdf")
     if out.suffix.lower() != ".pdf":

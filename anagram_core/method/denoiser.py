@@ -6,8 +6,6 @@ from torch import Tensor
 
 from .text import Text
 
-PIXELS_A_CELL = 8  # along each side of a latent
-
 
 class Prediction(NamedTuple):
     noise: Tensor  # (views, batch, channels, height, width), fp32

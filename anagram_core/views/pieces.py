@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from ..errors import AnagramError
 from ..options import Option
-from .step import CELL, Step
+from .step import PIXELS_A_CELL, Step
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -121,7 +121,7 @@ class Rearrangement(Step, ABC):
         if self.needs_square:
             self._check_square(width, height)
         if width % self.divisions or height % self.divisions:
-            unit = math.lcm(self.divisions, CELL)
+            unit = math.lcm(self.divisions, PIXELS_A_CELL)
             near = "x".join(str(max(1, round(side / unit)) * unit) for side in (width, height))
             raise AnagramError(
                 f"The view {self.label} needs sides that divide by {self.divisions}, but this "
@@ -129,7 +129,9 @@ class Rearrangement(Step, ABC):
             )
 
     def keeps_grid(self, width: int, height: int) -> bool:
-        return self.cuts_straight and math.gcd(width, height) % (CELL * self.divisions) == 0
+        return (
+            self.cuts_straight and math.gcd(width, height) % (PIXELS_A_CELL * self.divisions) == 0
+        )
 
     def carry(self, grid: Tensor) -> Tensor:
         from .tensors import rearranged

@@ -11,7 +11,7 @@ from ..options import Checked, options_of
 if TYPE_CHECKING:
     from torch import Tensor
 
-CELL = 8  # pixels along the side of a latent cell
+PIXELS_A_CELL = 8  # pixels along the side of a latent cell
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ from comfy.patcher_extension import add_wrapper_with_key
 from torch import Tensor
 
 from ...anagram_core.errors import AnagramError
-from ...anagram_core.method.denoiser import PIXELS_A_CELL
 from ...anagram_core.method.routes import PixelRoute
 from ...anagram_core.settings import COUNT, Settings
 from ...anagram_core.views import check_views
+from ...anagram_core.views.step import PIXELS_A_CELL
 from ..sockets import EMPTY_PROMPT, NEGATIVE, Conditioning
 from .capture import observing_tap, watch
 from .codec import HostCodec, still

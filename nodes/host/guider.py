@@ -18,7 +18,6 @@ from comfy.patcher_extension import WrappersMP, add_wrapper
 from torch import Tensor
 
 from ...anagram_core.errors import AnagramError
-from ...anagram_core.method.denoiser import PIXELS_A_CELL
 from ...anagram_core.method.noise import Noise, trailing_sigmas
 from ...anagram_core.method.parts import in_parts
 from ...anagram_core.method.routes import Route
@@ -26,6 +25,7 @@ from ...anagram_core.method.sampler import Origin, Progress, Samples, sample
 from ...anagram_core.settings import Settings
 from ...anagram_core.sizes import check_size
 from ...anagram_core.views import check_views
+from ...anagram_core.views.step import PIXELS_A_CELL
 from ..runs import Run
 from ..sockets import Conditioning
 from .capture import CAPTURE, as_output, file_maps
