@@ -15,7 +15,6 @@ from .method.routes import OwnPicture, route_for
 from .method.sampler import Origin, sample
 from .method.text import Prompts, Text
 from .results import to_bytes
-from .runtime.heap import reusing_memory
 from .scores import Scores, side_by_side
 from .settings import Settings
 from .upscaling import refining
@@ -91,7 +90,6 @@ def upscaled(
     return replace(painting, pixels=refined.pixels)
 
 
-@reusing_memory()
 def _paint_batch(
     model: Model, brief: Brief, seeds: list[int], progress: Callable[[float], None]
 ) -> list[Painting]:

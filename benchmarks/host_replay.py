@@ -6,6 +6,7 @@ from typing import Any
 import comfy.latent_formats
 import torch
 from safetensors.torch import load_file, save_file
+from torch import Tensor
 
 from ..anagram_core.settings import PRESETS
 from ..anagram_core.views import View
@@ -15,7 +16,7 @@ from ..nodes.sockets import KEYWORDS, VIEW, Conditioning
 from .cases import case_changes, case_keywords, case_noise
 
 
-def case_conditionings(case: dict[str, Any], prompts: torch.Tensor) -> list[Conditioning]:
+def case_conditionings(case: dict[str, Any], prompts: Tensor) -> list[Conditioning]:
     views, keywords = (View(), View.parse(case["view"])), case_keywords(case, prompts.shape[1])
     return [
         [[prompt[None], {"pooled_output": torch.ones(1, 1280), KEYWORDS: flags, VIEW: view}]]
@@ -23,14 +24,18 @@ def case_conditionings(case: dict[str, Any], prompts: torch.Tensor) -> list[Cond
     ]
 
 
+def sample_case(model: Any, case: dict[str, Any], inputs: dict[str, Tensor], preset: str) -> Tensor:
+    """The latent after each step."""
+    settings = PRESETS[preset].changed(**case_changes(case))
+    guider = MethodGuider(model, case_conditionings(case, inputs["prompts"]), None, settings)
+    noise = case_noise(inputs, model.load_device)
+    *_, samples = guider.generate(torch.zeros_like(inputs["latent"]), noise, seed=0)
+    return samples.latents[:, 0].cpu()
+
+
 def replay(folder: str, unet: dict[str, Any], case: dict[str, Any]) -> None:
     inputs = load_file(Path(folder, "inputs.safetensors"))
     weights = load_file(Path(folder, "unet.safetensors"))
     model = host_model(unet, weights, comfy.latent_formats.SDXL(), "epsilon")
-    settings = PRESETS["published"].changed(**case_changes(case))
-    guider = MethodGuider(model, case_conditionings(case, inputs["prompts"]), None, settings)
-    noise = case_noise(inputs, model.load_device)
-    *_, samples = guider.generate(torch.zeros_like(inputs["latent"]), noise, seed=0)
-    save_file(
-        {"latent": samples.latents[:, 0].cpu().contiguous()}, Path(folder, "result.safetensors")
-    )
+    latents = sample_case(model, case, inputs, "published")
+    save_file({"latent": latents.contiguous()}, Path(folder, "result.safetensors"))

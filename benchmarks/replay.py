@@ -18,7 +18,6 @@ from anagram_core.method.noise import trailing_sigmas
 from anagram_core.method.routes import route_for
 from anagram_core.method.sampler import Samples, sample
 from anagram_core.method.text import Prompts, Text
-from anagram_core.runtime.heap import reusing_memory
 from anagram_core.settings import PRESETS, Settings
 from anagram_core.views import View
 
@@ -29,7 +28,6 @@ from .parity.fixtures import case_inputs, small_unet
 SDXL_SCHEDULE = {"beta_start": 0.00085, "beta_end": 0.012, "beta_schedule": "scaled_linear"}
 
 
-@reusing_memory()  # as the product paints
 def sample_case(
     denoiser: UNetDenoiser, case: dict[str, Any], inputs: dict[str, Tensor], preset: Settings
 ) -> Samples:
@@ -46,14 +44,13 @@ def sample_case(
     return sample(denoiser, prompts, route, sigmas, noise)
 
 
-def replay(case: dict[str, Any]) -> Tensor:
-    denoiser = UNetDenoiser(small_unet(), sigmas_of(SDXL_SCHEDULE))
+def replay(case: dict[str, Any], unet: Any) -> Tensor:
+    denoiser = UNetDenoiser(unet, sigmas_of(SDXL_SCHEDULE))
     samples = sample_case(denoiser, case, case_inputs(case["name"]), PRESETS["published"])
     return samples.latents[:, 0]
 
 
-def replay_in_host(case: dict[str, Any], host: Host) -> Tensor:
-    unet = small_unet()
+def replay_in_host(case: dict[str, Any], unet: Any, host: Host) -> Tensor:
     save_file(unet.state_dict(), host.base / "unet.safetensors")
     save_file(case_inputs(case["name"]), host.base / "inputs.safetensors")
     host.call("benchmarks.host_replay:replay", folder=str(host.base), unet=unet.config, case=case)
@@ -69,9 +66,9 @@ def main() -> None:
     case = json.loads(parsed.case.read_bytes())
     if parsed.comfyui:
         with running_host() as host:
-            latents = replay_in_host(case, host)
+            latents = replay_in_host(case, small_unet(), host)
     else:
-        latents = replay(case)
+        latents = replay(case, small_unet())
     save_file({"latent": latents.contiguous()}, parsed.out)
 
 

@@ -6,6 +6,7 @@ python -m benchmarks.speed --json FILE [--small] [--comfyui]
 import argparse
 import json
 import multiprocessing
+import os
 import platform
 import statistics
 import tempfile
@@ -16,66 +17,90 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors.torch import save_file
 
 from anagram_core.runtime.devices import choose_device, device_name
+from anagram_core.runtime.heap import HUGE_PAGES
+from anagram_core.runtime.patching import swapped
 
 from .host import running_host
+from .parity.fixtures import case_inputs
 from .timing import worker
 from .timing.setup import METHODS, Setup
 
+Runs = dict[str, list[dict[str, Any]]]  # by method: each run's seconds, latent and peak of memory
 Results = dict[str, dict[str, Any]]
 
 
-def time_on_diffusers(setup: Setup, methods: list[str], repeats: int, count: bool) -> Results:
-    """Each method has a process of its own, and they take turns."""
+def take_turns(pools: dict[str, ProcessPoolExecutor], setup: Setup, repeats: int) -> Runs:
+    for job in [pool.submit(worker.load, setup, name) for name, pool in pools.items()]:
+        job.result()
+    runs: Runs = {name: [] for name in pools}
+    for _ in range(1 + repeats):
+        for name, pool in pools.items():
+            runs[name].append(pool.submit(worker.run).result())
+            print(f"{name}: {runs[name][-1]['seconds']:.2f} s", flush=True)
+    return runs
+
+
+def time_on_diffusers(
+    setup: Setup, methods: list[str], repeats: int, count: bool
+) -> tuple[Runs, dict[str, float]]:
+    """Write the weights, and give each method a process. Return the runs, and the TFLOP of one."""
     with ExitStack() as stack:
-        pools = {name: stack.enter_context(_own_process()) for name in methods}
-        for job in [pool.submit(worker.load, setup, name) for name, pool in pools.items()]:
-            job.result()
-        runs: dict[str, list[dict[str, Any]]] = {name: [] for name in methods}
-        for _ in range(1 + repeats):
-            for name, pool in pools.items():
-                runs[name].append(pool.submit(worker.run).result())
-                print(f"{name}: {runs[name][-1]['seconds']:.2f} s", flush=True)
+        pools = {name: stack.enter_context(_own_process(name != "baseline")) for name in methods}
+        with _own_process(True) as pool:  # a process inherits its parent's peak of memory
+            pool.submit(worker.write_weights, setup).result()
+        runs = take_turns(pools, setup, repeats)
         counts = {n: pools[n].submit(worker.count_tflop, setup, n) for n in methods if count}
-        results: Results = {name: {"tflop": job.result()} for name, job in counts.items()}
-    reference = runs["baseline"][0]["latent"] if "baseline" in runs else None
-    for name, own in runs.items():
-        results[name] = _times([run["seconds"] for run in own]) | results.get(name, {})
-        results[name]["peak_gib"] = max(run["peak_gib"] for run in own)
-        if reference is not None and name.startswith("published"):
-            error = (own[-1]["latent"] - reference).norm() / reference.norm()
-            results[name]["error_to_baseline"] = float(error)
-    return results
+        return runs, {name: job.result() for name, job in counts.items()}
 
 
-def time_in_host(setup: Setup, methods: list[str], repeats: int) -> Results:
+def time_in_host(setup: Setup, methods: list[str], repeats: int) -> Runs:
     flags = ["--cpu", "--fp32-unet"] if setup.device == "cpu" else ["--bf16-unet"]
     presets = [name for name in methods if name != "baseline" and not name.endswith("_lean")]
     with running_host(flags) as host:
-        times = host.call(
+        save_file(case_inputs("speed"), host.base / "inputs.safetensors")
+        return host.call(
             "benchmarks.timing.in_host:time_presets",
             weights=setup.weights,
+            inputs=str(host.base / "inputs.safetensors"),
             unet=dict(worker.empty_unet(setup).config),
-            side=setup.side,
             cases={preset: setup.case_for(preset) for preset in presets},
             runs=1 + repeats,
         )
-    return {preset: _times(seconds) for preset, seconds in times.items()}
 
 
-def _own_process() -> ProcessPoolExecutor:
-    context = multiprocessing.get_context("forkserver")
+def summed_up(runs: Runs, baseline: list[dict[str, Any]] | None) -> Results:
+    results: Results = {}
+    for name, own in runs.items():
+        latent = torch.as_tensor(own[-1]["latent"])
+        if not latent.isfinite().all():
+            raise ArithmeticError(f"The result of {name} is not finite, so its time means nothing.")
+        row = {"seconds": _warm(own), "first_seconds": own[0]["seconds"], "warm_runs": len(own) - 1}
+        if "peak_gib" in own[0]:
+            row["peak_gib"] = max(run["peak_gib"] for run in own)
+        if baseline:
+            row["speed_up"] = _warm(baseline) / _warm(own)
+        if baseline and name.startswith("published"):
+            expected = baseline[0]["latent"]
+            row["error_to_baseline"] = float((latent - expected).norm() / expected.norm())
+        results[name] = row
+    return results
+
+
+def _warm(runs: list[dict[str, Any]]) -> float:
+    return statistics.median(run["seconds"] for run in runs[1:] or runs)
+
+
+def _own_process(tuned: bool) -> ProcessPoolExecutor:
+    """Huge pages are the product's tuning, so the recipe's process goes without."""
+    context: Any = multiprocessing.get_context("forkserver" if tuned else "spawn")
     context.set_forkserver_preload([worker.__name__])  # so that diffusers is imported only once
-    return ProcessPoolExecutor(1, context)
-
-
-def _times(seconds: list[float]) -> dict[str, Any]:
-    return {
-        "seconds": statistics.median(seconds[1:] or seconds),
-        "first_seconds": seconds[0],
-        "warm_runs": len(seconds) - 1,
-    }
+    pool = ProcessPoolExecutor(1, context)
+    with swapped([(os.environ, HUGE_PAGES, str(int(tuned)))]):
+        pool.submit(int)  # the first job starts the process
+    return pool
 
 
 def main() -> None:
@@ -93,23 +118,31 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         weights = str(Path(scratch, "unet.safetensors"))
         setup = Setup(parsed.small, str(device), weights, parsed.iterations)
-        with _own_process() as pool:  # a process inherits its parent's peak of memory
-            pool.submit(worker.write_weights, setup).result()
-        results = time_on_diffusers(setup, parsed.methods, parsed.repeats, not parsed.no_count)
-        hosted = time_in_host(setup, parsed.methods, parsed.repeats) if parsed.comfyui else {}
-    about = asdict(setup) | {
-        "weights": "random",
-        "side": setup.side,
-        "case": setup.case,
-        "dtype": str(setup.dtype),
-        "hardware": device_name(device),
-        "machine": platform.machine(),
-        "torch": torch.__version__,
-    }
-    parsed.json.write_text(json.dumps(results | {"comfyui": hosted, "setup": about}, indent=2))
+        about = asdict(setup) | {
+            "weights": "random",
+            "case": setup.case,
+            "dtype": str(setup.dtype),
+            "hardware": device_name(device),
+            "machine": platform.machine(),
+            "torch": torch.__version__,
+        }
+        runs, counts = time_on_diffusers(setup, parsed.methods, parsed.repeats, not parsed.no_count)
+        results = summed_up(runs, runs.get("baseline"))
+        for name, tflop in counts.items():
+            results[name]["tflop"] = tflop
+        hosted: Results = {}
+
+        def save() -> None:
+            parsed.json.write_text(
+                json.dumps(results | {"comfyui": hosted, "setup": about}, indent=2)
+            )
+
+        save()
+        if parsed.comfyui:
+            in_host = time_in_host(setup, parsed.methods, parsed.repeats)
+            hosted |= summed_up(in_host, runs.get("baseline"))
+            save()
     for name, row in (results | {f"comfyui {k}": v for k, v in hosted.items()}).items():
-        if "baseline" in results:
-            row = row | {"speed_up": results["baseline"]["seconds"] / row["seconds"]}
         print(f"{name:18}", "  ".join(f"{key} {value:.3g}" for key, value in row.items()))
 
 

@@ -1,18 +1,22 @@
 """A diffusers UNet as a Denoiser."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from ..method.attention import average_layers
-from ..method.cross_attention import FastCrossAttention, cross_attention_layers
+from ..method.cross_attention import FastCrossAttention, Shares, cross_attention_layers
 from ..method.denoiser import Prediction
 from ..method.memory import blocks_of, bytes_a_cell, free_bytes, recomputing
 from ..method.text import Text, cycled
+from ..runtime.cpu_layers import cpu_layers
 from ..runtime.graphs import Recorder
+from ..runtime.patching import swapped
 from ..views.step import PIXELS_A_CELL
 
 _RECORDED_CELLS = 8 * 64 * 64  # a larger pass keeps any GPU busy by itself
@@ -27,8 +31,7 @@ class UNetDenoiser:
         self.attention_layers = len(self.attention.layers)
         # diffusers walks every module to answer these.
         self.device, self.dtype = unet.device, unet.dtype
-        if self.device.type == "cpu":  # oneDNN's own layout, which also suits the transformers
-            unet.to(memory_format=torch.channels_last)
+        self._cpu_layers = cpu_layers(unet)
         self.recorder = Recorder()
         self.lean = False
         self._planned: torch.Size | None = None
@@ -81,15 +84,20 @@ class UNetDenoiser:
     ) -> tuple[Tensor, ...]:
         """Return the UNet's output, then the maps of each text that has keywords."""
         lean = self.lean and torch.is_grad_enabled()
-        with (
-            self.attention.reading(texts) as shares,
-            recomputing(self._blocks * lean, lambda: self.attention.reading(texts)),
-        ):
+        if rows.is_cpu:  # oneDNN's own layout, which also suits the transformers
+            rows = rows.contiguous(memory_format=torch.channels_last)
+        adapted = partial(self._adapted, texts)
+        with adapted() as shares, recomputing(self._blocks * lean, self.device, adapted):
             extras = dict(zip(("text_embeds", "time_ids"), sdxl, strict=False))
             # The attention layers take their text from `reading`, so the UNet is given none.
             output = self.unet(rows, timesteps, None, added_cond_kwargs=extras).sample
         size = rows.shape[-2], rows.shape[-1]
         return output, *(average_layers(layers, size) for layers in shares if layers)
+
+    @contextmanager
+    def _adapted(self, texts: Sequence[Text]) -> Iterator[Shares]:
+        with swapped(self._cpu_layers), self.attention.reading(texts) as shares:
+            yield shares
 
     def _run_recorded(self, texts: Sequence[Text], inputs: Sequence[Tensor]) -> tuple[Tensor, ...]:
         """A recording reads fixed memory, so the texts too must be among its inputs."""

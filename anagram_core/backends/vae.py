@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..runtime.cpu_layers import cpu_layers
+from ..runtime.patching import swapped
 from ..views.step import PIXELS_A_CELL
 
 _PIXELS_AT_ONCE = 512 * 512
@@ -17,6 +19,7 @@ class VaeCodec:
     def __init__(self, vae: Any, make_room: Callable[[int], None]) -> None:
         self.vae, self.make_room = vae.float(), make_room  # SDXL's overflows in fp16
         self.scale: float = vae.config.scaling_factor
+        self._cpu_layers = cpu_layers(self.vae)
         vae.tile_sample_min_size, vae.tile_latent_min_size = 768, 768 // PIXELS_A_CELL
 
     def decode(self, latents: Tensor) -> Tensor:
@@ -36,4 +39,5 @@ class VaeCodec:
         parts = batch.split(max(1, _PIXELS_AT_ONCE // pixels))
         self.vae.use_tiling = pixels > _UNTILED_PIXELS
         self.make_room(_BYTES_A_PIXEL * min(len(parts[0]) * pixels, _UNTILED_PIXELS))
-        return torch.cat([run(part) for part in parts])
+        with swapped(self._cpu_layers):
+            return torch.cat([run(part) for part in parts])

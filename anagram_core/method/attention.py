@@ -41,6 +41,13 @@ def attend(query: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
     return output.flatten(2), share.mean((2, 3), dtype=torch.float32)
 
 
+def keyword_share(query: Tensor, key: Tensor, keywords: Tensor, heads: int) -> Tensor:
+    """The share alone, for a layer that computes its own output. The flags are all the values."""
+    query, key = (vectors.unflatten(-1, (heads, -1)).transpose(1, 2) for vectors in (query, key))
+    flags = keywords[:, None, :, None].expand_as(key).to(key.dtype).contiguous()
+    return F.scaled_dot_product_attention(query, key, flags)[..., 0].mean(1, dtype=torch.float32)
+
+
 def _padded_heads(vectors: Tensor, heads: int) -> Tensor:
     return F.pad(vectors.unflatten(-1, (heads, -1)), (0, _PADDING)).transpose(1, 2)
 

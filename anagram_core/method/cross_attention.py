@@ -6,7 +6,7 @@ A pass's rows come in equal chunks, one for each text; a chunk's rows are (views
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from ..errors import AnagramError
 from ..runtime.patching import swapped
-from .attention import Memory, attend, remember
+from .attention import Memory, attend, keyword_share, remember
 from .text import Text, cycled
 
 Shares = list[list[Tensor]]  # for each text, each layer's (rows, cells) attention to keywords
@@ -95,14 +95,18 @@ class CrossAttentionObserver:
         shares: Shares = [[] for _ in texts]
         queries: list[Tensor] = []
 
+        @cache
+        def flags(text: Text, rows: int, tokens: int) -> Tensor:
+            assert text.keywords is not None
+            # The host repeats a short prompt's tokens to batch it with a long one.
+            repeated = text.keywords.repeat(1, 1, -(-tokens // text.tokens))[..., :tokens]
+            return cycled(repeated, rows // len(repeated)).flatten(0, 1)
+
         def observe(heads: int, _layer: object, _inputs: object, keys: Tensor) -> None:
             chunks = queries.pop().chunk(len(texts)), keys.chunk(len(texts))
             for query, key, text, found in zip(*chunks, texts, shares, strict=True):
                 if text is not None and text.keywords is not None:
-                    flags = cycled(text.keywords, len(key) // len(text.keywords)).flatten(0, 1)
-                    # The host repeats a short prompt's tokens to batch it with a long one.
-                    flags = flags[:, torch.arange(key.shape[1]) % text.tokens]
-                    found.append(attend(query, remember(key, key, flags, heads))[1])
+                    found.append(keyword_share(query, key, flags(text, *key.shape[:2]), heads))
 
         with ExitStack() as hooks:
             for layer in self.layers:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from ..runtime.heap import returning_memory
 from ..runtime.patching import swapped
 from .cross_attention import cross_attention_layers
 
@@ -48,7 +49,9 @@ def blocks_of(unet: nn.Module) -> list[nn.Module]:
 
 @contextmanager
 def recomputing(
-    blocks: list[nn.Module], as_it_ran: Callable[[], AbstractContextManager[Any]]
+    blocks: list[nn.Module],
+    device: torch.device,
+    as_it_ran: Callable[[], AbstractContextManager[Any]],
 ) -> Iterator[None]:
     """Keep only each block's input, and run the block again in the backward pass.
 
@@ -66,5 +69,6 @@ def recomputing(
             context_fn=lambda: (nullcontext(), as_it_ran()),
         )
 
-    with swapped([(vars(block), "forward", partial(run, block.forward)) for block in blocks]):
+    changes = [(vars(block), "forward", partial(run, block.forward)) for block in blocks]
+    with swapped(changes), returning_memory() if blocks and device.type == "cpu" else nullcontext():
         yield

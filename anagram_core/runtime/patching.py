@@ -4,11 +4,13 @@ from collections.abc import Iterator, MutableMapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+Change = tuple[MutableMapping[str, Any], str, Any]
+
 _ABSENT = object()
 
 
 @contextmanager
-def swapped(changes: Sequence[tuple[MutableMapping[str, Any], str, Any]]) -> Iterator[None]:
+def swapped(changes: Sequence[Change]) -> Iterator[None]:
     """Set each (mapping, key, value), then put back what was there, whatever happens."""
     before = [(mapping, key, mapping.get(key, _ABSENT)) for mapping, key, _ in changes]
     try:

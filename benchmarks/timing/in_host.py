@@ -2,31 +2,27 @@
 
 import time
 from typing import Any
+from unittest.mock import patch
 
 import comfy.latent_formats
-import torch
 from safetensors.torch import load_file
 
-from ...anagram_core.method.noise import seeded_noise
-from ...anagram_core.settings import PRESETS
 from ...nodes.host.folders import host_model
-from ...nodes.host.guider import MethodGuider
-from ..cases import case_changes
-from ..host_replay import case_conditionings
+from ...nodes.host.memory import Need
+from ..host_replay import sample_case
 
 
+@patch.object(Need, "fit", lambda need, device: (1, False))  # plenty is free, as for the others
 def time_presets(
-    weights: str, unet: dict[str, Any], side: int, cases: dict[str, dict[str, Any]], runs: int
-) -> dict[str, list[float]]:
+    weights: str, inputs: str, unet: dict[str, Any], cases: dict[str, dict[str, Any]], runs: int
+) -> dict[str, list[dict[str, Any]]]:
     model = host_model(unet, load_file(weights), comfy.latent_formats.SDXL(), "epsilon")
-    prompts = torch.randn(2, 77, 2048, generator=torch.Generator().manual_seed(0))
-    empty = torch.zeros(1, 4, side, side)
-    seconds: dict[str, list[float]] = {preset: [] for preset in cases}
+    given = load_file(inputs)
+    found: dict[str, list[dict[str, Any]]] = {preset: [] for preset in cases}
     for _ in range(runs):
         for preset, case in cases.items():
             started = time.perf_counter()
-            settings = PRESETS[preset].changed(**case_changes(case))
-            guider = MethodGuider(model, case_conditionings(case, prompts), None, settings)
-            guider.generate(empty, seeded_noise([0], empty.shape[1:], model.load_device), seed=0)
-            seconds[preset].append(time.perf_counter() - started)
-    return seconds
+            latent = sample_case(model, case, given, preset)[-1]
+            seconds = time.perf_counter() - started
+            found[preset].append({"seconds": seconds, "latent": latent.tolist()})
+    return found

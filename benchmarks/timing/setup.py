@@ -17,11 +17,6 @@ class Setup:
     iterations: int = 5
 
     @property
-    def side(self) -> int:
-        """Of the latent. The recipe knows only this one."""
-        return 64
-
-    @property
     def dtype(self) -> torch.dtype:
         """On these random weights, the recipe's result is not finite in fp16."""
         return torch.float32 if self.device == "cpu" else torch.bfloat16

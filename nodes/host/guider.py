@@ -22,6 +22,7 @@ from ...anagram_core.method.noise import Noise, trailing_sigmas
 from ...anagram_core.method.parts import in_parts
 from ...anagram_core.method.routes import Route
 from ...anagram_core.method.sampler import Origin, Progress, Samples, sample
+from ...anagram_core.runtime.patching import swapped
 from ...anagram_core.settings import Settings
 from ...anagram_core.sizes import check_size
 from ...anagram_core.views import check_views
@@ -42,6 +43,7 @@ from .conditioning import (
 from .denoiser import HostDenoiser
 from .gradients import differentiable
 from .memory import Need
+from .refetch import stand_ins
 from .results import run_from
 from .tap import is_unet
 
@@ -176,7 +178,10 @@ class _Sampler(comfy.samplers.Sampler):
         )
         models = [guider.inner_model, *(patcher.model for patcher in guider.loaded_models)]
         adapted = differentiable(models, not guider.plain)
-        with adapted if guider.optimizes else nullcontext(nullcontext) as pause:
+        with (
+            swapped(stand_ins(guider.inner_model) if guider.plain else []),
+            adapted if guider.optimizes else nullcontext(nullcontext) as pause,
+        ):
             if guider.codec:
                 guider.codec.pause = pause
                 guider.codec.in_use = [guider.model_patcher, *guider.loaded_models]

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from comfy.patcher_extension import WrappersMP
 from torch import Tensor, nn
 
-from ...anagram_core.method.attention import attend, remember
+from ...anagram_core.method.attention import keyword_share
 from ...anagram_core.method.text import Text
 
 # The host's classes for SD3, Flux and Qwen-Image. Their tokens are the text's, then the picture's
@@ -78,4 +78,4 @@ def _merged_heads(vectors: Tensor) -> Tensor:
 def _keyword_share(text: Text, heads: int, query: Tensor, key: Tensor) -> Tensor:
     assert text.keywords is not None
     flags = F.pad(text.keywords[0, :1], (key.shape[1] - text.tokens, 0))  # Flux 2 pads in front
-    return attend(query, remember(key, key, flags, heads))[1]
+    return keyword_share(query, key, flags, heads)

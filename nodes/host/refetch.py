@@ -15,6 +15,8 @@ from torch import Tensor, nn
 from torch.nn.grad import conv2d_input
 from torch.overrides import TorchFunctionMode
 
+from ...anagram_core.runtime.cpu_layers import cpu_layers
+from ...anagram_core.runtime.patching import Change
 from .aliases import alias_if_inference, call_changed
 
 Forward = Callable[[Tensor], Tensor]
@@ -27,6 +29,12 @@ _OPERATIONS = (F.linear, F.conv2d, F.group_norm, F.layer_norm)
 def fetches_weights(layer: nn.Module) -> bool:
     signs = ("comfy_cast_weights", "weight_function", "bias_function")
     return isinstance(layer, _AFFINE + _NORMS) and any(getattr(layer, s, None) for s in signs)
+
+
+def stand_ins(model: nn.Module) -> list[Change]:
+    """The CPU's faster layers. They read the weights as they lie, so none may be fetched."""
+    changes = cpu_layers(model)
+    return [] if changes and any(map(fetches_weights, model.modules())) else changes
 
 
 def refetching(layer: nn.Module) -> Forward:

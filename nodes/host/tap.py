@@ -61,7 +61,7 @@ class Tap:
                 yield
 
         blocks = self.recomputed * torch.is_grad_enabled()
-        with self.reader.reading(texts) as shares, recomputing(blocks, as_it_ran):
+        with self.reader.reading(texts) as shares, recomputing(blocks, x.device, as_it_ran):
             output = executor(*arguments, **kwargs)
         for uuid, layers in zip(uuids, shares, strict=True):
             # A patch such as PAG runs the prompt a second time, spoiled on purpose.

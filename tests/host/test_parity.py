@@ -5,6 +5,7 @@ import json
 import pytest
 
 from benchmarks.host import ROOT
+from benchmarks.parity.fixtures import small_unet
 from benchmarks.replay import replay_in_host
 from tests.host.graphs import error
 
@@ -13,6 +14,11 @@ CASES = sorted((ROOT / "benchmarks" / "parity" / "cases").glob("*.json"))
 
 @pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
 def test_every_step_equals_the_recipe_s(host, recipe_latents, path):
-    found = replay_in_host(json.loads(path.read_bytes()), host)
+    found = replay_in_host(json.loads(path.read_bytes()), small_unet(), host)
     steps = zip(found, recipe_latents(path.stem), strict=True)
     assert max(error(*step) for step in steps) <= 1e-3
+
+
+def test_so_does_a_wide_unet_on_its_stand_in_layers(host, wide_parity):
+    case, unet, expected = wide_parity
+    assert error(replay_in_host(case, unet, host), expected) < 1e-4
