@@ -59,13 +59,15 @@ def time_on_diffusers(
 def time_in_host(setup: Setup, methods: list[str], repeats: int) -> Runs:
     flags = ["--cpu", "--fp32-unet"] if setup.device == "cpu" else ["--bf16-unet"]
     presets = [name for name in methods if name != "baseline" and not name.endswith("_lean")]
+    unet = worker.empty_unet(setup)
     with running_host(flags) as host:
         save_file(case_inputs("speed"), host.base / "inputs.safetensors")
         return host.call(
             "benchmarks.timing.in_host:time_presets",
             weights=setup.weights,
+            names={name: setup.stored_as(name) for name in unet.state_dict()},
             inputs=str(host.base / "inputs.safetensors"),
-            unet=dict(worker.empty_unet(setup).config),
+            unet=dict(unet.config),
             cases={preset: setup.case_for(preset) for preset in presets},
             runs=1 + repeats,
         )
@@ -108,6 +110,7 @@ def main() -> None:
     parser.add_argument("--json", type=Path, required=True)
     parser.add_argument("--small", action="store_true", help="a narrow UNet: under a minute")
     parser.add_argument("--comfyui", action="store_true", help="also in the host's queue")
+    parser.add_argument("--shared", action="store_true", help="reuse weights, so as not to page")
     parser.add_argument("--device")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS[:3])
     parser.add_argument("--repeats", type=int, default=1, help="warm runs; 0 keeps only the first")
@@ -117,7 +120,7 @@ def main() -> None:
     device = choose_device(parsed.device)
     with tempfile.TemporaryDirectory() as scratch:
         weights = str(Path(scratch, "unet.safetensors"))
-        setup = Setup(parsed.small, str(device), weights, parsed.iterations)
+        setup = Setup(parsed.small, str(device), weights, parsed.iterations, parsed.shared)
         about = asdict(setup) | {
             "weights": "random",
             "case": setup.case,

@@ -14,9 +14,16 @@ from ..host_replay import sample_case
 
 @patch.object(Need, "fit", lambda need, device: (1, False))  # plenty is free, as for the others
 def time_presets(
-    weights: str, inputs: str, unet: dict[str, Any], cases: dict[str, dict[str, Any]], runs: int
+    weights: str,
+    names: dict[str, str],
+    inputs: str,
+    unet: dict[str, Any],
+    cases: dict[str, dict[str, Any]],
+    runs: int,
 ) -> dict[str, list[dict[str, Any]]]:
-    model = host_model(unet, load_file(weights), comfy.latent_formats.SDXL(), "epsilon")
+    stored = load_file(weights)
+    by_name = {name: stored[stored_as] for name, stored_as in names.items()}
+    model = host_model(unet, by_name, comfy.latent_formats.SDXL(), "epsilon")
     given = load_file(inputs)
     found: dict[str, list[dict[str, Any]]] = {preset: [] for preset in cases}
     for _ in range(runs):

@@ -1,5 +1,6 @@
 """What every method of the speed benchmark is given."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,12 @@ class Setup:
     device: str
     weights: str
     iterations: int = 5
+    shared: bool = False
+
+    def stored_as(self, weight: str) -> str:
+        """If shared, the six deepest stacks of blocks read the same weights: 3 GiB, not 10."""
+        stack = r"^(down_blocks\.2|up_blocks\.0)\.attentions\.\d"
+        return re.sub(stack, "mid_block.attentions.0", weight) if self.shared else weight
 
     @property
     def dtype(self) -> torch.dtype:

@@ -45,6 +45,8 @@ def write_weights(setup: Setup) -> None:
     generator = torch.Generator(setup.device).manual_seed(0)
     weights = {}
     for name, shape in empty_unet(setup).state_dict().items():
+        if setup.stored_as(name) != name:
+            continue
         weight = torch.randn(shape.shape, generator=generator, device=setup.device)
         if weight.ndim > 1:
             weight /= weight[0].numel() ** 0.5
@@ -62,7 +64,8 @@ def count_tflop(setup: Setup, method: str) -> float:
 
 def load(setup: Setup, method: str) -> None:
     unet = empty_unet(setup)
-    unet.load_state_dict(load_file(setup.weights, setup.device), assign=True)
+    stored = load_file(setup.weights, setup.device)
+    unet.load_state_dict({n: stored[setup.stored_as(n)] for n in unet.state_dict()}, assign=True)
     for weight in unet.parameters():
         weight.sum()  # a mapped file is not in memory until it is read
     _state.update(run=_runner(setup, method, unet), device=unet.device)
