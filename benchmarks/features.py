@@ -4,97 +4,23 @@ python -m benchmarks.features --json FILE [--checkpoint SDXL.safetensors [--conf
 """
 
 import argparse
+import compileall
 import json
-import statistics
-import subprocess
-import sys
-import tempfile
-import time
-from collections.abc import Callable
-from functools import partial
-from itertools import count
+import os
 from pathlib import Path
 from typing import Any
 
-from anagram_core import generate, load_model
+from anagram_core import load_model
+from anagram_core.card import AUTO
 from anagram_core.runtime.devices import choose_device, device_name
+from anagram_core.runtime.patching import swapped
+from anagram_core.settings import PRESETS
 
-from .host import Host, running_host
-from .timing.jobs import Job, anagram_graph, stock_graph, with_decode
+from .host import ROOT, running_host
+from .timing import interfaces
+from .timing.jobs import jobs_for
 
-Times = dict[str, dict[str, float]]
-_KINDS = "patch_permute", "jigsaw", "cylinder_mirror", "hybrid_distance"
-_seeds = count(1)  # a new seed each time, so that the host's cache answers no run
-
-
-def jobs_for(side: int) -> list[Job]:
-    sizes = [Job(side, side), Job(side * 3 // 2, side), Job(2 * side, 2 * side)]
-    changes: list[dict[str, Any]] = [{"views": 3}, {"views": 4}, {"batch": 8}, {"upscale": 2}]
-    changes += [{"second": kind} for kind in _KINDS]
-    return [*sizes, *(Job(side, side, **change) for change in changes)]
-
-
-def timed(action: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    action()
-    return time.perf_counter() - started
-
-
-def time_queue(host: Host, checkpoint: str | None, jobs: list[Job]) -> Times:
-    times: Times = {}
-    host.run(with_decode(anagram_graph(checkpoint, jobs[0], next(_seeds))))
-    for job in jobs:
-        graph = anagram_graph(checkpoint, job, next(_seeds))
-        sampling = timed(partial(host.run, graph))
-        decoding = timed(partial(host.run, with_decode(graph)))  # the latent is cached
-        times[str(job)] = {"sampler node": sampling, "queue": sampling + decoding}
-    return times
-
-
-def time_against_stock(host: Host, checkpoint: str | None, job: Job) -> dict[str, float]:
-    """Guided steps on the same rows: our two views of a picture against its batch of two."""
-    graphs = {
-        "stock KSampler": partial(stock_graph, checkpoint, job, capture=False),
-        "stock KSampler with capture": partial(stock_graph, checkpoint, job, capture=True),
-        "Anagram Sampler, average": partial(anagram_graph, checkpoint, job, preset="average"),
-    }
-    times = {}
-    for name, graph in graphs.items():
-        seconds = [timed(partial(host.run, graph(next(_seeds)))) for _ in range(6)]
-        times[name] = statistics.median(seconds[1:])  # the first one encodes the prompts
-    return times
-
-
-def time_python(model: Any, jobs: list[Job]) -> Times:
-    times: Times = {}
-    for job in jobs:
-        options: dict[str, Any] = {
-            "size": (job.width, job.height),
-            "count": job.batch,
-            "upscale": job.upscale,
-        }
-        run = partial(generate, job.prompts, job.turns, model=model, **options)
-        times[str(job)] = {"Python, first": timed(run), "Python, warm": timed(run)}
-    return times
-
-
-def time_options(model: Any, job: Job) -> dict[str, float]:
-    run = partial(generate, job.prompts, model=model)
-    with tempfile.TemporaryDirectory() as out:
-        picture = run()[0].save(out) / "anagram.png"
-        options: dict[str, Any] = {"route": "pixels", "picture": picture, "start": picture}
-        return {name: timed(partial(run, **{name: value})) for name, value in options.items()}
-
-
-def time_command(model_arguments: list[str], job: Job) -> dict[str, float]:
-    def anagram(*arguments: str) -> float:
-        command = [sys.executable, "-m", "anagram_core", *arguments]
-        return timed(partial(subprocess.run, command, check=True, capture_output=True))
-
-    with tempfile.TemporaryDirectory() as out:
-        arguments = [*job.prompts, *model_arguments, "--out", out]
-        times = {"--help": anagram("--help"), "generate": anagram("generate", *arguments)}
-        return times | {command: anagram(command, out) for command in ("animate", "print")}
+_PARTS = ["queue", "stock", "python", "command"]
 
 
 def main() -> None:
@@ -102,9 +28,13 @@ def main() -> None:
     parser.add_argument("--json", type=Path, required=True)
     parser.add_argument("--checkpoint", type=Path, help="default: the pocket model")
     parser.add_argument("--config", help="as for anagram generate")
+    parser.add_argument("--side", type=int, default=512, help="of the smallest picture")
+    parser.add_argument("--preset", choices=[AUTO, *PRESETS], default=AUTO)
+    parser.add_argument("--only", nargs="+", choices=_PARTS, default=_PARTS)
+    parser.add_argument("--repeats", type=int, default=5, help="of each run against the stock one")
     parsed = parser.parse_args()
     path, device = parsed.checkpoint, choose_device(None)
-    jobs, name = jobs_for(512 if path else 128), path and path.name
+    jobs, name = jobs_for(parsed.side, parsed.preset), path and path.name
     results: dict[str, Any] = {"hardware": device_name(device)}
 
     def keep(key: str, value: Any) -> None:
@@ -112,20 +42,29 @@ def main() -> None:
         parsed.json.write_text(json.dumps(results, indent=2))
         print(key, json.dumps(value, indent=2), flush=True)
 
-    with running_host(["--cpu"] * (device.type == "cpu")) as host:
-        if path:
-            (host.base / "models/checkpoints").mkdir(parents=True, exist_ok=True)
-            (host.base / "models/checkpoints" / path.name).symlink_to(path.resolve())
-        keep("queue", time_queue(host, name, jobs))
-        keep("against stock", time_against_stock(host, name, jobs[0]))
-        keep("pack import", [line for line in host.log.splitlines() if line.endswith("/anagram")])
+    for folder in "anagram_core", "nodes":  # as they are after a user's first start
+        compileall.compile_dir(ROOT / folder, quiet=1)
+    if {"queue", "stock"} & {*parsed.only}:
+        timing_imports = swapped([(os.environ, "PYTHONPROFILEIMPORTTIME", "1")])
+        with timing_imports, running_host(["--cpu"] * (device.type == "cpu")) as host:
+            keep("pack import", interfaces.import_seconds(host))
+            if path:
+                (host.base / "models/checkpoints").mkdir(parents=True, exist_ok=True)
+                (host.base / "models/checkpoints" / path.name).symlink_to(path.resolve())
+            if "queue" in parsed.only:
+                keep("queue", interfaces.time_queue(host, name, jobs))
+            if "stock" in parsed.only:
+                keep("stock", interfaces.time_against_stock(host, name, jobs[0], parsed.repeats))
     model = str(path or "pocket")
-    loaded = load_model(model, config=parsed.config)
-    keep("python", time_python(loaded, jobs))
-    keep("options", time_options(loaded, jobs[0]))
-    del loaded  # the command needs the memory
-    config = ["--config", parsed.config] if parsed.config else []
-    keep("command line", time_command(["--model", model, *config], jobs[0]))
+    if "python" in parsed.only:
+        loaded = load_model(model, config=parsed.config)
+        keep("python", interfaces.time_python(loaded, jobs))
+        keep("options", interfaces.time_options(loaded, jobs[0]))
+        keep("UNet's work", interfaces.unet_work(loaded, jobs))
+        del loaded  # the command needs the memory
+    if "command" in parsed.only:
+        config = ["--config", parsed.config] if parsed.config else []
+        keep("command", interfaces.time_command(["--model", model, *config], jobs))
 
 
 if __name__ == "__main__":

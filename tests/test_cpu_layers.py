@@ -50,7 +50,7 @@ def test_winograd_is_the_convolution_however_it_is_split(
         {"padding": 0},
         {"dilation": 2},
         {"groups": 2},
-        {"padding_mode": "circular"},  # what packs for seamless tiles set
+        {"padding_mode": "circular"},
         {"dtype": torch.bfloat16},
         {"device": "meta"},
     ],
@@ -60,6 +60,16 @@ def test_any_other_convolution_is_left_alone(change):
     usual = {"in_channels": 512, "out_channels": 256, "kernel_size": 3, "padding": 1}
     assert cpu_layers(nn.Conv2d(**usual))
     assert not cpu_layers(nn.Conv2d(**usual | change))
+
+
+def test_a_layer_that_was_changed_by_hand_is_left_alone():
+    class Standardized(nn.Conv2d):
+        pass
+
+    patched, hooked = (nn.Conv2d(256, 256, 3, padding=1) for _ in range(2))
+    patched._conv_forward = F.conv2d
+    hooked.register_forward_hook(lambda *_: None)
+    assert not cpu_layers(nn.Sequential(patched, hooked, Standardized(256, 256, 3, padding=1)))
 
 
 @torch.no_grad()

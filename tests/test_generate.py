@@ -58,6 +58,14 @@ def test_the_seed_alone_decides_the_picture(pocket, preset):
     assert not nearly_equal(one, other)
 
 
+def test_a_changed_seed_encodes_nothing_again(pocket):
+    prompts, calls = ["a duck, seen only here", "a rabbit, seen only here"], []
+    with pocket.pipeline.text_encoder.register_forward_hook(lambda *_: calls.append(1)):
+        for seed in 1, 2:
+            generate(prompts, model=pocket, seed=seed, **QUICK)
+    assert len(calls) == len(prompts)
+
+
 @pytest.mark.parametrize("preset", ["auto", "average"])
 def test_a_picture_does_not_depend_on_its_place_in_a_batch(pocket, preset):
     options = {"model": pocket, "preset": preset, "size": (64, 64)}

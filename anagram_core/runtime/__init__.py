@@ -1,1 +1,1 @@
-"""Devices and memory: what makes the method fast, and changes none of its numbers."""
+"""Devices and memory: what makes the method fast, and changes nothing but its rounding."""

@@ -21,14 +21,17 @@ def cpu_layers(model: nn.Module) -> list[Change]:
     for layer in model.modules():
         if winograd.suits(layer) and _gains(layer):
             changes.append((vars(layer), "forward", partial(_convolution, layer, layer.forward)))
-        elif type(layer).__name__ == "GEGLU" and _gains(layer.get_submodule("proj")):
+        elif type(layer).__name__ == "GEGLU" and _gains(getattr(layer, "proj", None)):
             changes.append((vars(layer), "forward", partial(_gated, layer.proj)))
     return changes
 
 
-def _gains(layer: nn.Module) -> bool:
+def _gains(layer: object) -> bool:
+    """A layer that someone has changed, as to make seamless tiles, must run as they made it."""
     return (
         isinstance(layer, nn.Linear | nn.Conv2d)
+        and type(layer).__name__ in ("Linear", "Conv2d")
+        and not (vars(layer).keys() & {"forward", "_conv_forward"} or layer._forward_hooks)
         and (layer.weight.device.type, layer.weight.dtype) == ("cpu", torch.float32)
         and min(layer.weight.shape[:2]) >= _FEWEST_CHANNELS
         and layer.bias is not None

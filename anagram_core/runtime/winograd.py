@@ -1,4 +1,4 @@
-"""A 3x3 convolution by Winograd's method, as in Lavin and Gray (2016).
+"""A 3x3 convolution by Winograd's method, on tiles of 4x4 outputs.
 
 Convolving is multiplying polynomials. Six values of a product cost six multiplications, and give
 four outputs that would cost twelve. Along both axes, that is 36 multiplications in place of 144.

@@ -1,1 +1,1 @@
-"""The parts of `python -m benchmarks.speed`."""
+"""The parts of `python -m benchmarks.speed` and `python -m benchmarks.features`."""

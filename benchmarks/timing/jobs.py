@@ -1,15 +1,18 @@
 """The jobs of the features benchmark, and their graphs for the host's queue."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..host import Graph
+
+_KINDS = "patch_permute", "jigsaw", "cylinder_mirror", "hybrid_distance"
 
 
 @dataclass(frozen=True)
 class Job:
     width: int
     height: int
+    preset: str
     views: int = 2
     batch: int = 1
     second: str = "flip_vertical"
@@ -28,7 +31,17 @@ class Job:
         return f"{what}, {self.second}, upscale {self.upscale}"
 
 
-def anagram_graph(checkpoint: str | None, job: Job, seed: int, preset: str = "auto") -> Graph:
+def jobs_for(side: int, preset: str) -> list[Job]:
+    changes: list[dict[str, Any]] = [
+        {"width": side * 3 // 2},
+        {"width": 2 * side, "height": 2 * side},
+    ]
+    changes += [{"views": 3}, {"views": 4}, {"batch": 8}, {"upscale": 2}]
+    changes += [{"second": kind} for kind in _KINDS]
+    return [replace(Job(side, side, preset), **change) for change in ({}, *changes)]
+
+
+def anagram_graph(checkpoint: str | None, job: Job, seed: int) -> Graph:
     graph, prompts = _around(checkpoint, job, job.batch), {}
     for n, (text, kind) in enumerate(zip(job.prompts, ["identity", *job.turns], strict=True), 1):
         graph[f"text {n}"] = _node("AnagramTextEncode", clip=["load", 1], text=text, keywords="")
@@ -38,7 +51,7 @@ def anagram_graph(checkpoint: str | None, job: Job, seed: int, preset: str = "au
         prompts[f"prompt_{n}"] = [f"prompt {n}", 0]
     settings = {
         "seed": seed,
-        "preset": preset,
+        "preset": job.preset,
         "steps": 0,
         "cfg": 0,
         "drafts": 0,

@@ -8,7 +8,9 @@ import torch
 from torch import Tensor
 
 from ...anagram_core.errors import AnagramError
+from ...anagram_core.runtime.patching import swapped
 from .memory import kept_loaded
+from .refetch import stand_ins
 
 
 def still(latents: Tensor) -> Tensor:
@@ -25,6 +27,7 @@ class HostCodec:
     """With a `model`, latents are in its sampler's scale. Without, they are a LATENT's samples."""
 
     def __init__(self, vae: Any, model: Any = None) -> None:
+        vae.throw_exception_if_invalid()
         self.vae, self.model = vae, model
         self.pixels_a_cell: int = vae.spacial_compression_decode()
         self.in_use = [model] if model else []  # to be loaded again if the VAE displaces them
@@ -61,5 +64,6 @@ class HostCodec:
 
     @contextmanager
     def _running(self) -> Iterator[None]:
-        with self.pause(), torch.inference_mode(), kept_loaded(self.in_use):
+        faster = swapped(stand_ins(self.vae.first_stage_model, self.vae.device))
+        with self.pause(), torch.inference_mode(), kept_loaded(self.in_use), faster:
             yield

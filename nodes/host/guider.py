@@ -179,7 +179,7 @@ class _Sampler(comfy.samplers.Sampler):
         models = [guider.inner_model, *(patcher.model for patcher in guider.loaded_models)]
         adapted = differentiable(models, not guider.plain)
         with (
-            swapped(stand_ins(guider.inner_model) if guider.plain else []),
+            swapped(stand_ins(guider.inner_model, sigmas.device) if guider.plain else []),
             adapted if guider.optimizes else nullcontext(nullcontext) as pause,
         ):
             if guider.codec:

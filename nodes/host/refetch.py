@@ -31,10 +31,10 @@ def fetches_weights(layer: nn.Module) -> bool:
     return isinstance(layer, _AFFINE + _NORMS) and any(getattr(layer, s, None) for s in signs)
 
 
-def stand_ins(model: nn.Module) -> list[Change]:
+def stand_ins(model: nn.Module, device: torch.device) -> list[Change]:
     """The CPU's faster layers. They read the weights as they lie, so none may be fetched."""
-    changes = cpu_layers(model)
-    return [] if changes and any(map(fetches_weights, model.modules())) else changes
+    usable = device.type == "cpu" and not any(map(fetches_weights, model.modules()))
+    return cpu_layers(model) if usable else []
 
 
 def refetching(layer: nn.Module) -> Forward:

@@ -109,6 +109,16 @@ def test_queueing_twice_gives_the_same_and_another_seed_does_not(run):
     assert error(run(sampler(seed=2**64 - 1)), first) > 0.01
 
 
+def test_a_changed_seed_encodes_and_loads_nothing(run, host):
+    run(sampler(seed=70))
+    logged = len(host.log)
+    run.wait(job := run.queue(sampler(seed=71)))
+    assert {POCKET.kind, "AnagramTextEncode"} <= run.cached_kinds(job)
+    assert "AnagramSampler" not in run.cached_kinds(job)
+    assert "Requested to load" in host.log[:logged]
+    assert "Requested to load" not in host.log[logged:]
+
+
 def test_no_node_changes_what_the_host_has_cached(run):
     blue = node("EmptyImage", width=64, height=64, color=0x4080C0)
     start = node("SetLatentNoiseMask", samples=sampler(), mask=node("SolidMask", value=0.5))
