@@ -5,10 +5,11 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import torch
-from torch import Tensor
+from comfy.ldm.modules.diffusionmodules.model import normal_attention, pytorch_attention
+from torch import Tensor, nn
 
 from ...anagram_core.errors import AnagramError
-from ...anagram_core.runtime.patching import swapped
+from ...anagram_core.runtime.patching import Change, swapped
 from .memory import kept_loaded
 from .refetch import stand_ins
 
@@ -64,6 +65,16 @@ class HostCodec:
 
     @contextmanager
     def _running(self) -> Iterator[None]:
-        faster = swapped(stand_ins(self.vae.first_stage_model, self.vae.device))
+        network, device = self.vae.first_stage_model, self.vae.device
+        faster = swapped(stand_ins(network, device) + _fused_attention(network, device))
         with self.pause(), torch.inference_mode(), kept_loaded(self.in_use), faster:
             yield
+
+
+def _fused_attention(network: nn.Module, device: torch.device) -> list[Change]:
+    """On a CPU the host writes out a VAE's whole matrix of attention, which is far slower."""
+    return [
+        (vars(layer), "optimized_attention", pytorch_attention)
+        for layer in network.modules()
+        if device.type == "cpu" and vars(layer).get("optimized_attention") is normal_attention
+    ]
