@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-_POINTS = 0, 2 / 3, -2 / 3, 3 / 2, -3 / 2  # and infinity; these round less than whole numbers do
+_POINTS = 0, 2 / 3, -2 / 3, 3 / 2, -3 / 2  # and infinity
 _KERNEL, _OUTPUT, _INPUT = 3, 4, 6  # the sides of a kernel, and of a tile going out and coming in
 _TILES_AT_ONCE, _KERNELS_AT_ONCE = 256, 320 * 640  # so that each part stays in the cache
 
