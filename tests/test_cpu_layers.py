@@ -4,6 +4,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from diffusers import AutoencoderKL
+from diffusers.models.activations import GEGLU
 from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
@@ -11,6 +12,7 @@ from torch import nn
 from anagram_core.backends.vae import VaeCodec
 from anagram_core.runtime import winograd
 from anagram_core.runtime.cpu_layers import cpu_layers
+from anagram_core.runtime.patching import swapped
 
 
 def error(found, expected):
@@ -30,11 +32,11 @@ def test_winograd_is_the_convolution_however_it_is_split(
 ):
     x, weight = normal(rows, inputs, height, width).requires_grad_(), normal(outputs, inputs, 3, 3)
     upstream = normal(rows, outputs, height, width)
-    expected = F.conv2d(x, weight, padding=1)
+    expected = F.conv2d(x, weight, normal(outputs), padding=1)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(winograd, "_TILES_AT_ONCE", tiles)
         patch.setattr(winograd, "_KERNELS_AT_ONCE", kernels)
-        found = winograd.convolve(x, weight)
+        found = winograd.convolve(x, weight, normal(outputs))
         gradients = [torch.autograd.grad(y, x, upstream)[0] for y in (found, expected)]
     assert found.shape == expected.shape
     assert error(found, expected) < 1e-5
@@ -46,6 +48,8 @@ def test_winograd_is_the_convolution_however_it_is_split(
     [
         {"in_channels": 128},
         {"kernel_size": 1},
+        {"kernel_size": 1, "padding": 0, "stride": 2},
+        {"kernel_size": 1, "padding": 0, "groups": 2},
         {"stride": 2},
         {"padding": 0},
         {"dilation": 2},
@@ -60,6 +64,32 @@ def test_any_other_convolution_is_left_alone(change):
     usual = {"in_channels": 512, "out_channels": 256, "kernel_size": 3, "padding": 1}
     assert cpu_layers(nn.Conv2d(**usual))
     assert not cpu_layers(nn.Conv2d(**usual | change))
+
+
+@pytest.mark.parametrize(
+    ("kind", "arguments", "shape"),
+    [
+        (nn.Conv2d, (256, 260, 3, 1, 1), (2, 256, 13, 18)),
+        (nn.Conv2d, (256, 260, 1), (2, 256, 3, 5)),
+        (GEGLU, (256, 300), (2, 7, 256)),
+    ],
+    ids=["3x3", "1x1", "gated"],
+)
+def test_a_stand_in_has_its_layers_output_and_gradient(kind, arguments, shape):
+    torch.manual_seed(0)
+    layer, x = kind(*arguments).requires_grad_(False), normal(*shape).requires_grad_()
+
+    def results():
+        output = layer(x)
+        output += 1  # as some blocks do
+        with torch.inference_mode():
+            plain = layer(x.detach())
+        return output, plain, *torch.autograd.grad(output, x, normal(*output.shape))
+
+    (change,) = cpu_layers(layer)
+    with swapped([change]):
+        found = results()
+    assert max(map(error, found, results())) < 1e-5
 
 
 def test_a_layer_that_was_changed_by_hand_is_left_alone():

@@ -22,16 +22,15 @@ print(all(t.data_ptr() % 4096 == 0 for t in tensors), os.environ.get("{HUGE_PAGE
 """
 HOARDED = """
 import psutil, torch
-from anagram_core.runtime.heap import returning_memory
+from anagram_core.runtime.heap import HeapKeeper
 torch.ones(2**22)  # freeing it moves smaller tensors onto the heap
-def hoarded():
+def hoarded(between):
     before = psutil.Process().memory_info().rss
     tensors = [torch.ones(2**20) for _ in range(41)]
     del tensors[:-1]
+    between()
     return (psutil.Process().memory_info().rss - before) // 2**20
-with returning_memory():
-    print(hoarded())
-print(hoarded())
+print(hoarded(HeapKeeper()), hoarded(lambda: None))
 """
 
 

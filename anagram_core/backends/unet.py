@@ -13,9 +13,11 @@ from ..method.attention import average_layers
 from ..method.cross_attention import FastCrossAttention, Shares, cross_attention_layers
 from ..method.denoiser import Prediction
 from ..method.memory import blocks_of, bytes_a_cell, free_bytes, recomputing
+from ..method.shared_start import sharing_start
 from ..method.text import Text, cycled
 from ..runtime.cpu_layers import cpu_layers
 from ..runtime.graphs import Recorder
+from ..runtime.heap import HeapKeeper
 from ..runtime.patching import swapped
 from ..views.step import PIXELS_A_CELL
 
@@ -33,7 +35,7 @@ class UNetDenoiser:
         self.device, self.dtype = unet.device, unet.dtype
         self._cpu_layers = cpu_layers(unet)
         self.recorder = Recorder()
-        self.lean = False
+        self.lean, self._heap = False, HeapKeeper()
         self._planned: torch.Size | None = None
         self._blocks, self._bytes_a_cell = blocks_of(unet), bytes_a_cell(unet, self.dtype)
 
@@ -76,18 +78,21 @@ class UNetDenoiser:
     def _plan(self, latents: Tensor) -> None:
         """Decide whether the activations of a prompt and a null for each of `latents` fit."""
         self.recorder.forget()
-        self._planned = latents.shape
+        self._planned, self._heap = latents.shape, HeapKeeper()
         self.lean = 2 * self._bytes_a_cell * latents[:, :, 0].numel() > free_bytes(self.device)
 
     def _run(
         self, texts: Sequence[Text], rows: Tensor, timesteps: Tensor, *sdxl: Tensor
     ) -> tuple[Tensor, ...]:
         """Return the UNet's output, then the maps of each text that has keywords."""
-        lean = self.lean and torch.is_grad_enabled()
         if rows.is_cpu:  # oneDNN's own layout, which also suits the transformers
             rows = rows.contiguous(memory_format=torch.channels_last)
         adapted = partial(self._adapted, texts)
-        with adapted() as shares, recomputing(self._blocks * lean, self.device, adapted):
+        with (
+            adapted() as shares,
+            recomputing(self._blocks * self.lean, self._heap, adapted),
+            sharing_start(self._blocks, rows, len(texts)),
+        ):
             extras = dict(zip(("text_embeds", "time_ids"), sdxl, strict=False))
             # The attention layers take their text from `reading`, so the UNet is given none.
             output = self.unet(rows, timesteps, None, added_cond_kwargs=extras).sample

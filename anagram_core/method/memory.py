@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from ..runtime.heap import returning_memory
+from ..runtime.heap import HeapKeeper
 from ..runtime.patching import swapped
 from .cross_attention import cross_attention_layers
 
@@ -18,6 +18,7 @@ _HEADROOM = 1.2
 # Numbers that autograd keeps for each cell and channel: in one transformer block, and in all the
 # convolutions together, counted at the UNet's first level.
 _KEPT_BY_A_BLOCK, _KEPT_BY_CONVOLUTIONS = 22, 90
+_CELLS_AT_ONCE = 64 * 64  # on a CPU, a convolution gains nothing from more
 _BLOCKS = ("BasicTransformerBlock", "ResnetBlock2D", "ResBlock")  # diffusers' and ComfyUI's names
 
 
@@ -50,7 +51,7 @@ def blocks_of(unet: nn.Module) -> list[nn.Module]:
 @contextmanager
 def recomputing(
     blocks: list[nn.Module],
-    device: torch.device,
+    keep_heap: HeapKeeper,
     as_it_ran: Callable[[], AbstractContextManager[Any]],
 ) -> Iterator[None]:
     """Keep only each block's input, and run the block again in the backward pass.
@@ -58,17 +59,28 @@ def recomputing(
     By then the pass's own patches are gone, so `as_it_ran` must bring them back.
     """
 
+    def call(forward: Callable[..., Tensor], kwargs: dict[str, Any], *args: Any) -> Tensor:
+        if args[0].is_cpu:
+            keep_heap()
+        return forward(*args, **kwargs)
+
     def run(forward: Callable[..., Tensor], *args: Any, **kwargs: Any) -> Tensor:
+        if not torch.is_grad_enabled():
+            return call(forward, kwargs, *args)
         # ComfyUI goes on changing its options as the pass moves from block to block.
         kwargs = {key: dict(v) if isinstance(v, dict) else v for key, v in kwargs.items()}
-        return checkpoint(
-            partial(forward, **kwargs),
-            *args,
+        recomputed = partial(
+            checkpoint,
+            partial(call, forward, kwargs),
             use_reentrant=False,
             preserve_rng_state=False,
             context_fn=lambda: (nullcontext(), as_it_ran()),
         )
+        x = args[0]
+        if x.is_cpu and x.ndim == 4 and x[0, 0].numel() >= _CELLS_AT_ONCE:
+            # The peak comes while the largest blocks run again, so they take one row at a time.
+            return torch.cat(list(map(recomputed, *(tensor.split(1) for tensor in args))))
+        return recomputed(*args)
 
-    changes = [(vars(block), "forward", partial(run, block.forward)) for block in blocks]
-    with swapped(changes), returning_memory() if blocks and device.type == "cpu" else nullcontext():
+    with swapped([(vars(block), "forward", partial(run, block.forward)) for block in blocks]):
         yield

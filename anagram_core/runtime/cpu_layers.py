@@ -21,9 +21,19 @@ def cpu_layers(model: nn.Module) -> list[Change]:
     for layer in model.modules():
         if winograd.suits(layer) and _gains(layer):
             changes.append((vars(layer), "forward", partial(_convolution, layer, layer.forward)))
+        elif _is_pointwise(layer) and _gains(layer):
+            changes.append((vars(layer), "forward", partial(_pointwise, layer)))
         elif type(layer).__name__ == "GEGLU" and _gains(getattr(layer, "proj", None)):
             changes.append((vars(layer), "forward", partial(_gated, layer.proj)))
     return changes
+
+
+def _is_pointwise(layer: nn.Module) -> bool:
+    return (
+        isinstance(layer, nn.Conv2d)
+        and (layer.kernel_size, layer.stride) == ((1, 1), (1, 1))
+        and (layer.padding, layer.groups) == ((0, 0), 1)
+    )
 
 
 def _gains(layer: object) -> bool:
@@ -41,10 +51,51 @@ def _gains(layer: object) -> bool:
 def _convolution(layer: Any, usual: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
     if x[:, 0].numel() < _FEWEST_CELLS:
         return usual(x)
-    return winograd.convolve(x, layer.weight) + layer.bias[:, None, None]
+    return winograd.convolve(x, layer.weight, layer.bias)
+
+
+def _pointwise(layer: Any, x: Tensor) -> Tensor:
+    cells = x.movedim(1, -1)
+    output = _Product.apply(cells.flatten(0, 2), layer.weight.flatten(1), layer.bias)
+    return output.unflatten(0, cells.shape[:3]).movedim(-1, 1)
 
 
 def _gated(projection: Any, x: Tensor) -> Tensor:
-    """Two products, where the usual layer makes one and then cuts it, and rejoins its gradient."""
-    value, gate = map(partial(F.linear, x), projection.weight.chunk(2), projection.bias.chunk(2))
-    return value * F.gelu(gate)
+    output = _Gated.apply(x.flatten(0, -2), projection.weight, projection.bias)
+    return output.unflatten(0, x.shape[:-1])
+
+
+class _Product(torch.autograd.Function):
+    """It saves nothing with autograd, so a block that is run again may stop well before it."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        ctx.weight = weight
+        return F.linear(x, weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        return gradients[0] @ ctx.weight, None, None
+
+
+class _Gated(torch.autograd.Function):
+    """value * gelu(gate). These are a UNet's largest tensors, so each one's memory is reused."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        ctx.weights = weight.chunk(2)
+        value, gate = map(partial(F.linear, x), ctx.weights, bias.chunk(2))
+        if not ctx.needs_input_grad[0]:
+            return value.mul_(torch.ops.aten.gelu_(gate))
+        by_value = F.gelu(gate)  # the derivatives
+        by_gate = torch.ops.aten.gelu_backward(value, gate, grad_input=gate)
+        ctx.save_for_backward(by_value, by_gate)
+        return value.mul_(by_value)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        (by_value, by_gate), (value_weight, gate_weight) = ctx.saved_tensors, ctx.weights
+        inner = by_value * gradients[0]
+        through_value = inner @ value_weight
+        torch.mul(by_gate, gradients[0], out=inner)
+        return through_value.addmm_(inner, gate_weight), None, None

@@ -3,8 +3,6 @@
 import ctypes
 import os
 import platform
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import torch
@@ -12,8 +10,6 @@ import torch
 from .patching import swapped
 
 HUGE_PAGES = "THP_MEM_ALLOC_ENABLE"  # torch's switch
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
-_SMALL, _LARGE, _SPARE = 2**20, 2**24, 2**26
 
 
 def prefer_huge_pages() -> None:
@@ -26,22 +22,29 @@ def prefer_huge_pages() -> None:
             torch.empty(1)
 
 
-@contextmanager
-def returning_memory() -> Iterator[None]:
-    """Have each large tensor's memory go back to the system as soon as it is freed.
+def trim_heap() -> None:
+    """Give the system the freed memory that glibc would keep."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
+class HeapKeeper:
+    """Called between blocks, it holds the process near the most memory that it has needed.
 
     On glibc's heap, autograd's small, lasting records settle between the freed tensors, and leave
-    holes just too short to use again. A pass that keeps 1.4 GiB would take more than 4.
+    holes just too short to use again. A pass that keeps 1 GiB would take more than 4.
     """
-    if platform.libc_ver()[0] != "glibc":
-        yield
-        return
-    libc = ctypes.CDLL(None)
-    libc.mallopt(_MMAP_THRESHOLD, _SMALL)
-    libc.malloc_trim(0)
-    try:
-        yield
-    finally:
-        # The backward pass makes no such records, so it is spared most of the page faults.
-        libc.mallopt(_MMAP_THRESHOLD, _LARGE)
-        libc.mallopt(_TRIM_THRESHOLD, _SPARE)
+
+    def __init__(self) -> None:
+        self._needed = 0
+
+    def __call__(self) -> None:
+        if _resident() > self._needed:  # below that, trimming would only cost page faults
+            trim_heap()
+            self._needed = max(self._needed, _resident())
+
+
+def _resident() -> int:
+    import psutil
+
+    return psutil.Process().memory_info().rss

@@ -39,22 +39,23 @@ def suits(layer: nn.Module) -> bool:
     )
 
 
-def convolve(x: Tensor, weight: Tensor) -> Tensor:
-    """As `F.conv2d(x, weight, padding=1)`, to about 2e-6. Only `x` gets a gradient."""
-    return _Convolution.apply(x, weight)
+def convolve(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """As `F.conv2d(x, weight, bias, padding=1)`, to about 2e-6. Only `x` gets a gradient."""
+    return _Convolution.apply(x, weight, bias)
 
 
 class _Convolution(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor) -> Tensor:
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         ctx.weight = weight
-        return _convolve(x, weight.flatten(2), mirrored=False)
+        output = _convolve(x, weight.flatten(2), mirrored=False).add_(bias[:, None, None])
+        return output.detach()  # autograd would let no one write to a view that was made here
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
         # The same convolution, from the outputs' channels to the inputs', with mirrored kernels.
         kernels = ctx.weight.flatten(2).transpose(0, 1)
-        return _convolve(gradients[0], kernels, mirrored=True), None
+        return _convolve(gradients[0], kernels, mirrored=True), None, None
 
 
 def _convolve(x: Tensor, kernels: Tensor, mirrored: bool) -> Tensor:

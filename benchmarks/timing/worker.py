@@ -1,7 +1,5 @@
 """One method of the speed benchmark, in a process of its own."""
 
-import ctypes
-import platform
 import resource
 import sys
 import time
@@ -17,6 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import FlopCounterMode
 
 from anagram_core.backends import unet as backend
+from anagram_core.runtime.heap import trim_heap
 from anagram_core.settings import PRESETS
 
 from ..parity import recipe
@@ -77,8 +76,7 @@ def run() -> dict[str, Any]:
     latent = _state["run"]().float().cpu()
     seconds = time.perf_counter() - started
     peak = _memory(_state["device"])[1] - _state["weights"]
-    if platform.libc_ver()[0] == "glibc":  # it would keep gigabytes from the next method's turn
-        ctypes.CDLL(None).malloc_trim(0)
+    trim_heap()  # or it would keep gigabytes from the next method's turn
     return {"seconds": seconds, "peak_gib": peak / _GIB, "latent": latent}
 
 

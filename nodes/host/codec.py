@@ -5,13 +5,12 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import torch
-from comfy.ldm.modules.diffusionmodules.model import normal_attention, pytorch_attention
-from torch import Tensor, nn
+from torch import Tensor
 
 from ...anagram_core.errors import AnagramError
-from ...anagram_core.runtime.patching import Change, swapped
+from ...anagram_core.runtime.patching import swapped
 from .memory import kept_loaded
-from .refetch import stand_ins
+from .stand_ins import stand_ins
 
 
 def still(latents: Tensor) -> Tensor:
@@ -65,16 +64,6 @@ class HostCodec:
 
     @contextmanager
     def _running(self) -> Iterator[None]:
-        network, device = self.vae.first_stage_model, self.vae.device
-        faster = swapped(stand_ins(network, device) + _fused_attention(network, device))
+        faster = swapped(stand_ins(self.vae.first_stage_model, self.vae.device))
         with self.pause(), torch.inference_mode(), kept_loaded(self.in_use), faster:
             yield
-
-
-def _fused_attention(network: nn.Module, device: torch.device) -> list[Change]:
-    """On a CPU the host writes out a VAE's whole matrix of attention, which is far slower."""
-    return [
-        (vars(layer), "optimized_attention", pytorch_attention)
-        for layer in network.modules()
-        if device.type == "cpu" and vars(layer).get("optimized_attention") is normal_attention
-    ]

@@ -41,9 +41,10 @@ class HostDenoiser:
         self.options = on_one_device(model_options)
         layers = cross_attention_layers(model.diffusion_model)
         self.attention_layers = len(layers)
-        recomputed = blocks_of(model.diffusion_model) if lean else []
+        self.blocks = blocks_of(model.diffusion_model)
+        recomputed = self.blocks if lean else []
         if plain:
-            self.tap = Tap(FastCrossAttention(layers), recomputed)
+            self.tap = Tap(FastCrossAttention(layers), recomputed, shared=self.blocks)
         else:
             self.tap = Tap(CrossAttentionObserver(layers), recomputed, AliasingInferenceTensors)
         options = model_options["transformer_options"]
@@ -78,7 +79,7 @@ class HostDenoiser:
         return torch.stack(guided)
 
     def spare_memory(self) -> bool:
-        was_lean, self.tap.recomputed = self.tap.recomputed, blocks_of(self.model.diffusion_model)
+        was_lean, self.tap.recomputed = self.tap.recomputed, self.blocks
         return not was_lean
 
     def _predict(

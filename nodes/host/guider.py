@@ -43,8 +43,8 @@ from .conditioning import (
 from .denoiser import HostDenoiser
 from .gradients import differentiable
 from .memory import Need
-from .refetch import stand_ins
 from .results import run_from
+from .stand_ins import stand_ins
 from .tap import is_unet
 
 

@@ -15,8 +15,6 @@ from torch import Tensor, nn
 from torch.nn.grad import conv2d_input
 from torch.overrides import TorchFunctionMode
 
-from ...anagram_core.runtime.cpu_layers import cpu_layers
-from ...anagram_core.runtime.patching import Change
 from .aliases import alias_if_inference, call_changed
 
 Forward = Callable[[Tensor], Tensor]
@@ -29,12 +27,6 @@ _OPERATIONS = (F.linear, F.conv2d, F.group_norm, F.layer_norm)
 def fetches_weights(layer: nn.Module) -> bool:
     signs = ("comfy_cast_weights", "weight_function", "bias_function")
     return isinstance(layer, _AFFINE + _NORMS) and any(getattr(layer, s, None) for s in signs)
-
-
-def stand_ins(model: nn.Module, device: torch.device) -> list[Change]:
-    """The CPU's faster layers. They read the weights as they lie, so none may be fetched."""
-    usable = device.type == "cpu" and not any(map(fetches_weights, model.modules()))
-    return cpu_layers(model) if usable else []
 
 
 def refetching(layer: nn.Module) -> Forward:

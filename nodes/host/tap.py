@@ -4,14 +4,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-import torch
 from comfy.ldm.modules.diffusionmodules.openaimodel import UNetModel
 from comfy.patcher_extension import WrappersMP
 from torch import Tensor, nn
 
 from ...anagram_core.method.attention import average_layers
 from ...anagram_core.method.memory import recomputing
+from ...anagram_core.method.shared_start import sharing_start
 from ...anagram_core.method.text import Text
+from ...anagram_core.runtime.heap import HeapKeeper
 
 
 def is_unet(network: nn.Module) -> bool:
@@ -30,10 +31,18 @@ class Tap:
     WRAPS = WrappersMP.DIFFUSION_MODEL
 
     def __init__(
-        self, reader: Any, recomputed: Sequence[nn.Module] = (), guard: Any = nullcontext
+        self,
+        reader: Any,
+        recomputed: Sequence[nn.Module] = (),
+        guard: Any = nullcontext,
+        shared: Sequence[nn.Module] = (),
     ) -> None:
-        """`recomputed` blocks run again in the backward pass, inside a new `guard()`."""
+        """`recomputed` blocks run again in the backward pass, inside a new `guard()`.
+
+        `shared` blocks run once for all chunks while those are alike. No patch may tell them apart.
+        """
         self.reader, self.recomputed, self.guard = reader, list(recomputed), guard
+        self.shared, self._heap = shared, HeapKeeper()
         self.texts: dict[Any, Text] = {}
         self.maps: dict[Any, Tensor] = {}  # (rows, 1, grid height, grid width)
 
@@ -60,8 +69,11 @@ class Tap:
             with self.reader.reading(texts), self.guard():
                 yield
 
-        blocks = self.recomputed * torch.is_grad_enabled()
-        with self.reader.reading(texts) as shares, recomputing(blocks, x.device, as_it_ran):
+        with (
+            self.reader.reading(texts) as shares,
+            recomputing(self.recomputed, self._heap, as_it_ran),
+            sharing_start(self.shared, x, len(texts)),
+        ):
             output = executor(*arguments, **kwargs)
         for uuid, layers in zip(uuids, shares, strict=True):
             # A patch such as PAG runs the prompt a second time, spoiled on purpose.
