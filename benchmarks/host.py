@@ -62,8 +62,15 @@ class Host:
 
     def wait(self, job: str) -> dict[str, Any]:
         """Return a job's outputs by node."""
-        while not (history := self.request(f"/history/{job}")):
-            time.sleep(0.005)
+        while True:
+            logged = self._logged()
+            if history := self.request(f"/history/{job}"):
+                break
+            # Asking takes a core from the job. The host logs each job's end, so wait for its log.
+            for _ in range(200):
+                if self._logged() != logged:
+                    break
+                time.sleep(0.005)
         for event, details in history[job]["status"]["messages"]:
             if event == "execution_error":
                 inside = RuntimeError("".join(["in the host:\n", *details["traceback"]]))
@@ -71,6 +78,9 @@ class Host:
             if event == "execution_interrupted":
                 raise HostError("The job was cancelled.")
         return history[job]["outputs"]
+
+    def _logged(self) -> int:
+        return (self.base / "host.log").stat().st_size
 
     def run(self, graph: Graph) -> dict[str, Any]:
         return self.wait(self.queue(graph))
