@@ -57,6 +57,7 @@ def recomputing(
     """Keep only each block's input, and run the block again in the backward pass.
 
     By then the pass's own patches are gone, so `as_it_ran` must bring them back.
+    On a CPU, `keep_heap` is called before each block, in passes with no gradient too.
     """
 
     def call(forward: Callable[..., Tensor], kwargs: dict[str, Any], *args: Any) -> Tensor:

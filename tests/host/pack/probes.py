@@ -239,3 +239,23 @@ NODES = [
     gradients,
     cramped,
 ]
+
+
+@node("WrittenOut", "INT", **PAIR, asked="BOOLEAN")
+def written_out(model, first, second, asked):
+    """How often the sampler ran the host's slow default attention, which a user may ask for."""
+    calls, slow = [], attention.efficient_dot_product_attention
+
+    def counted(*args, **kwargs):
+        calls.append(1)
+        return slow(*args, **kwargs)
+
+    settings = anagram("anagram_core.settings").PRESETS["average"]
+    guider = anagram("nodes.host.guider").MethodGuider(model, [first, second], None, settings)
+    changes = [
+        (vars(attention), "efficient_dot_product_attention", counted),
+        (vars(attention.args), "use_quad_cross_attention", asked),
+    ]
+    with anagram("anagram_core.runtime.patching").swapped(changes):
+        guider.generate(torch.zeros(1, 4, 8, 8), lambda count: torch.ones(count, 1, 4, 8, 8), 0)
+    return len(calls)
