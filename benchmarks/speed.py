@@ -10,6 +10,7 @@ import os
 import platform
 import statistics
 import tempfile
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from dataclasses import asdict
@@ -32,28 +33,23 @@ Runs = dict[str, list[dict[str, Any]]]  # by method: each run's seconds, latent 
 Results = dict[str, dict[str, Any]]
 
 
-def take_turns(pools: dict[str, ProcessPoolExecutor], setup: Setup, repeats: int) -> Runs:
-    for job in [pool.submit(worker.load, setup, name) for name, pool in pools.items()]:
-        job.result()
-    runs: Runs = {name: [] for name in pools}
-    for _ in range(1 + repeats):
-        for name, pool in pools.items():
-            runs[name].append(pool.submit(worker.run).result())
-            print(f"{name}: {runs[name][-1]['seconds']:.2f} s", flush=True)
-    return runs
-
-
 def time_on_diffusers(
     setup: Setup, methods: list[str], repeats: int, count: bool
-) -> tuple[Runs, dict[str, float]]:
-    """Write the weights, and give each method a process. Return the runs, and the TFLOP of one."""
+) -> Iterator[tuple[Runs, dict[str, float]]]:
+    """Give each method a process. After each turn, yield the runs so far and the TFLOP of one."""
     with ExitStack() as stack:
         pools = {name: stack.enter_context(_own_process(name != "baseline")) for name in methods}
         with _own_process(True) as pool:  # a process inherits its parent's peak of memory
             pool.submit(worker.write_weights, setup).result()
-        runs = take_turns(pools, setup, repeats)
+        for job in [pool.submit(worker.load, setup, name) for name, pool in pools.items()]:
+            job.result()
+        runs: Runs = {}
+        for name in methods * (1 + repeats):
+            runs.setdefault(name, []).append(pools[name].submit(worker.run).result())
+            print(f"{name}: {runs[name][-1]['seconds']:.2f} s", flush=True)
+            yield runs, {}
         counts = {n: pools[n].submit(worker.count_tflop, setup, n) for n in methods if count}
-        return runs, {name: job.result() for name, job in counts.items()}
+        yield runs, {name: job.result() for name, job in counts.items()}
 
 
 def time_in_host(setup: Setup, methods: list[str], repeats: int) -> Runs:
@@ -127,12 +123,10 @@ def main() -> None:
             "dtype": str(setup.dtype),
             "hardware": device_name(device),
             "machine": platform.machine(),
+            "vector_unit": torch.backends.cpu.get_cpu_capability(),
             "torch": torch.__version__,
         }
-        runs, counts = time_on_diffusers(setup, parsed.methods, parsed.repeats, not parsed.no_count)
-        results = summed_up(runs, runs.get("baseline"))
-        for name, tflop in counts.items():
-            results[name]["tflop"] = tflop
+        results: Results = {}
         hosted: Results = {}
 
         def save() -> None:
@@ -140,7 +134,12 @@ def main() -> None:
                 json.dumps(results | {"comfyui": hosted, "setup": about}, indent=2)
             )
 
-        save()
+        turns = time_on_diffusers(setup, parsed.methods, parsed.repeats, not parsed.no_count)
+        for runs, counts in turns:
+            results |= summed_up(runs, runs.get("baseline"))
+            for name, tflop in counts.items():
+                results[name]["tflop"] = tflop
+            save()  # a turn may take a quarter of an hour
         if parsed.comfyui:
             in_host = time_in_host(setup, parsed.methods, parsed.repeats)
             hosted |= summed_up(in_host, runs.get("baseline"))

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 from anagram_core.backends.vae import VaeCodec
-from anagram_core.runtime import winograd
+from anagram_core.runtime import products, winograd
 from anagram_core.runtime.cpu_layers import cpu_layers
 from anagram_core.runtime.patching import swapped
 
@@ -72,10 +72,16 @@ def test_any_other_convolution_is_left_alone(change):
         (nn.Conv2d, (256, 260, 3, 1, 1), (2, 256, 13, 18)),
         (nn.Conv2d, (256, 260, 1), (2, 256, 3, 5)),
         (GEGLU, (256, 300), (2, 7, 256)),
+        (nn.Linear, (256, 300), (2, 7, 256)),
+        (nn.Linear, (256, 300, False), (256,)),
     ],
-    ids=["3x3", "1x1", "gated"],
+    ids=["3x3", "1x1", "gated", "linear", "no bias"],
 )
-def test_a_stand_in_has_its_layers_output_and_gradient(kind, arguments, shape):
+@pytest.mark.parametrize("by_onednn", sorted({False, torch.backends.mkldnn.is_available()}))
+def test_a_stand_in_has_its_layers_output_and_gradient(
+    kind, arguments, shape, by_onednn, monkeypatch
+):
+    monkeypatch.setattr(products, "BY_ONEDNN", by_onednn)
     torch.manual_seed(0)
     layer, x = kind(*arguments).requires_grad_(False), normal(*shape).requires_grad_()
 
@@ -86,8 +92,8 @@ def test_a_stand_in_has_its_layers_output_and_gradient(kind, arguments, shape):
             plain = layer(x.detach())
         return output, plain, *torch.autograd.grad(output, x, normal(*output.shape))
 
-    (change,) = cpu_layers(layer)
-    with swapped([change]):
+    with swapped(cpu_layers(layer)):
+        assert "forward" in vars(layer)
         found = results()
     assert max(map(error, found, results())) < 1e-5
 

@@ -15,7 +15,7 @@ from ..method.denoiser import Prediction
 from ..method.memory import blocks_of, bytes_a_cell, free_bytes, recomputing
 from ..method.shared_start import sharing_start
 from ..method.text import Text, cycled
-from ..runtime.cpu_layers import cpu_layers
+from ..runtime.cpu_layers import channels_last, cpu_layers
 from ..runtime.graphs import Recorder
 from ..runtime.heap import HeapKeeper
 from ..runtime.patching import swapped
@@ -85,8 +85,7 @@ class UNetDenoiser:
         self, texts: Sequence[Text], rows: Tensor, timesteps: Tensor, *sdxl: Tensor
     ) -> tuple[Tensor, ...]:
         """Return the UNet's output, then the maps of each text that has keywords."""
-        if rows.is_cpu:  # oneDNN's own layout, which also suits the transformers
-            rows = rows.contiguous(memory_format=torch.channels_last)
+        rows = channels_last(rows)
         adapted = partial(self._adapted, texts)
         with (
             adapted() as shares,

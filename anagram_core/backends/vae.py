@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..runtime.cpu_layers import cpu_layers
+from ..runtime.cpu_layers import channels_last, cpu_layers
 from ..runtime.patching import swapped
 from ..views.step import PIXELS_A_CELL
 
@@ -40,4 +40,4 @@ class VaeCodec:
         self.vae.use_tiling = pixels > _UNTILED_PIXELS
         self.make_room(_BYTES_A_PIXEL * min(len(parts[0]) * pixels, _UNTILED_PIXELS))
         with swapped(self._cpu_layers):
-            return torch.cat([run(part) for part in parts])
+            return torch.cat([run(channels_last(part)) for part in parts])

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from . import winograd
 from .patching import Change
+from .products import linear
 
 # With fewer, rearranging the work takes longer than it saves.
 _FEWEST_CHANNELS, _FEWEST_CELLS = 256, 256
@@ -23,9 +24,16 @@ def cpu_layers(model: nn.Module) -> list[Change]:
             changes.append((vars(layer), "forward", partial(_convolution, layer, layer.forward)))
         elif _is_pointwise(layer) and _gains(layer):
             changes.append((vars(layer), "forward", partial(_pointwise, layer)))
+        elif isinstance(layer, nn.Linear) and _gains(layer):
+            changes.append((vars(layer), "forward", partial(_linear, layer)))
         elif type(layer).__name__ == "GEGLU" and _gains(getattr(layer, "proj", None)):
             changes.append((vars(layer), "forward", partial(_gated, layer.proj)))
     return changes
+
+
+def channels_last(x: Tensor) -> Tensor:
+    """Pictures or latents in oneDNN's own layout, which spares each convolution two copies."""
+    return x.contiguous(memory_format=torch.channels_last) if x.is_cpu and x.ndim == 4 else x
 
 
 def _is_pointwise(layer: nn.Module) -> bool:
@@ -44,7 +52,7 @@ def _gains(layer: object) -> bool:
         and not (vars(layer).keys() & {"forward", "_conv_forward"} or layer._forward_hooks)
         and (layer.weight.device.type, layer.weight.dtype) == ("cpu", torch.float32)
         and min(layer.weight.shape[:2]) >= _FEWEST_CHANNELS
-        and layer.bias is not None
+        and (layer.bias is not None or isinstance(layer, nn.Linear))
     )
 
 
@@ -55,9 +63,12 @@ def _convolution(layer: Any, usual: Callable[[Tensor], Tensor], x: Tensor) -> Te
 
 
 def _pointwise(layer: Any, x: Tensor) -> Tensor:
-    cells = x.movedim(1, -1)
-    output = _Product.apply(cells.flatten(0, 2), layer.weight.flatten(1), layer.bias)
-    return output.unflatten(0, cells.shape[:3]).movedim(-1, 1)
+    return _linear(layer, x.movedim(1, -1)).movedim(-1, 1)
+
+
+def _linear(layer: Any, x: Tensor) -> Tensor:
+    output = _Product.apply(x.reshape(-1, x.shape[-1]), layer.weight.flatten(1), layer.bias)
+    return output.view(*x.shape[:-1], output.shape[-1])
 
 
 def _gated(projection: Any, x: Tensor) -> Tensor:
@@ -69,13 +80,13 @@ class _Product(torch.autograd.Function):
     """It saves nothing with autograd, so a block that is run again may stop well before it."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.weight = weight
-        return F.linear(x, weight, bias)
+        return linear(x, weight, bias)
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
-        return gradients[0] @ ctx.weight, None, None
+        return linear(gradients[0], ctx.weight.T), None, None
 
 
 class _Gated(torch.autograd.Function):
@@ -84,7 +95,7 @@ class _Gated(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         ctx.weights = weight.chunk(2)
-        value, gate = map(partial(F.linear, x), ctx.weights, bias.chunk(2))
+        value, gate = map(partial(linear, x), ctx.weights, bias.chunk(2))
         if not ctx.needs_input_grad[0]:
             return value.mul_(torch.ops.aten.gelu_(gate))
         by_value = F.gelu(gate)  # the derivatives
@@ -96,6 +107,6 @@ class _Gated(torch.autograd.Function):
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
         (by_value, by_gate), (value_weight, gate_weight) = ctx.saved_tensors, ctx.weights
         inner = by_value * gradients[0]
-        through_value = inner @ value_weight
+        through_value = linear(inner, value_weight.T)
         torch.mul(by_gate, gradients[0], out=inner)
-        return through_value.addmm_(inner, gate_weight), None, None
+        return through_value.add_(linear(inner, gate_weight.T)), None, None

@@ -17,6 +17,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from anagram_core import generate
+from anagram_core.runtime.patching import swapped
 
 from ..host import Host
 from .jobs import Job, anagram_graph, stock_graph, with_decode
@@ -103,8 +104,12 @@ def unet_work(model: Any, jobs: list[Job]) -> dict[str, float]:
     @cache
     def a_row(width: int, height: int) -> int:
         shape = 1, 1, model.latent_channels, height // model.scale, width // model.scale
-        # The counter does not know the CPU's fused attention.
-        with torch.no_grad(), sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as flops:
+        with (  # the counter knows neither the CPU's fused attention nor our stand-ins
+            torch.no_grad(),
+            sdpa_kernel(SDPBackend.MATH),
+            swapped([(vars(model.denoiser), "_cpu_layers", [])]),
+            FlopCounterMode(display=False) as flops,
+        ):
             model.denoiser.predict(torch.zeros(shape, device=model.device), 1.0, text)
         return flops.get_total_flops()
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ...anagram_core.errors import AnagramError
+from ...anagram_core.runtime.cpu_layers import channels_last
 from ...anagram_core.runtime.patching import swapped
 from .memory import kept_loaded
 from .stand_ins import stand_ins
@@ -42,6 +43,8 @@ class HostCodec:
             stored = latents.unsqueeze(2) if self.vae.latent_dim == 3 else latents
             if self.model:
                 stored = self.model.model.process_latent_out(stored)
+            if self.vae.device.type == "cpu":  # the host keeps a GPU's latents on the CPU too
+                stored = channels_last(stored)
             images = self.vae.decode(stored).flatten(0, -4)[..., :3]  # some VAEs add alpha
         return images.movedim(-1, 1).to(latents.device, torch.float32, copy=True)
 

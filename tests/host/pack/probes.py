@@ -227,20 +227,6 @@ def _slope_errors(loss, point, gradients, draw, step=3e-3):
             yield (measured - claimed).abs() / claimed.abs().maximum(gradient.norm())
 
 
-NODES = [
-    Keep,
-    imported,
-    leftovers,
-    fingerprint,
-    watched,
-    passes,
-    raw_maps,
-    spotted,
-    gradients,
-    cramped,
-]
-
-
 @node("WrittenOut", "INT", **PAIR, asked="BOOLEAN")
 def written_out(model, first, second, asked):
     """How often the sampler ran the host's slow default attention, which a user may ask for."""
@@ -259,3 +245,18 @@ def written_out(model, first, second, asked):
     with anagram("anagram_core.runtime.patching").swapped(changes):
         guider.generate(torch.zeros(1, 4, 8, 8), lambda count: torch.ones(count, 1, 4, 8, 8), 0)
     return len(calls)
+
+
+NODES = [
+    Keep,
+    imported,
+    leftovers,
+    fingerprint,
+    watched,
+    passes,
+    raw_maps,
+    spotted,
+    gradients,
+    cramped,
+    written_out,
+]
