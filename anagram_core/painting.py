@@ -11,6 +11,7 @@ from .judge import Judge
 from .method.finishing import finished
 from .method.fitting import fitted
 from .method.noise import seeded_noise, trailing_sigmas
+from .method.parts import pictures_at_once
 from .method.routes import OwnPicture, route_for
 from .method.sampler import Origin, sample
 from .method.text import Prompts, Text
@@ -19,8 +20,6 @@ from .scores import Scores, side_by_side
 from .settings import Settings
 from .upscaling import refining
 from .views import View
-
-_PIXELS_A_BATCH = 512 * 512
 
 
 @dataclass(frozen=True)
@@ -50,8 +49,7 @@ class Painting:
 
 
 def pictures_a_batch(model: Model, size: tuple[int, int] | None) -> int:
-    width, height = model.size(size)
-    return max(1, _PIXELS_A_BATCH // (width * height))
+    return pictures_at_once(model.size(size))
 
 
 def paint(

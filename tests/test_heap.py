@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from anagram_core.runtime import heap
 from anagram_core.runtime.heap import HUGE_PAGES
 
 pytestmark = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="is for Linux's glibc")
@@ -28,9 +29,9 @@ def hoarded(between):
     before = psutil.Process().memory_info().rss
     tensors = [torch.ones(2**20) for _ in range(41)]
     del tensors[:-1]
-    between()
+    between(0)
     return (psutil.Process().memory_info().rss - before) // 2**20
-print(hoarded(HeapKeeper()), hoarded(lambda: None))
+print(hoarded(HeapKeeper()), hoarded(lambda due: None))
 """
 
 
@@ -49,3 +50,12 @@ def test_huge_pages_are_used_unless_the_user_says_not_and_no_variable_is_left():
 def test_freed_tensors_go_back_to_the_system():
     returning, usual = map(int, printed(HOARDED))
     assert returning < 20 < 100 < usual
+
+
+def test_the_heap_is_trimmed_only_if_the_next_block_would_set_a_new_peak(monkeypatch):
+    trims, keep = [], heap.HeapKeeper()
+    monkeypatch.setattr(heap, "trim_heap", lambda: trims.append(resident))
+    monkeypatch.setattr(heap, "_resident", lambda: resident)
+    for resident, due in (100, 50), (130, 10), (145, 10):  # noqa: B007
+        keep(due)
+    assert trims == [100, 145]

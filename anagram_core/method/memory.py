@@ -18,6 +18,7 @@ _HEADROOM = 1.2
 # Numbers that autograd keeps for each cell and channel: in one transformer block, and in all the
 # convolutions together, counted at the UNet's first level.
 _KEPT_BY_A_BLOCK, _KEPT_BY_CONVOLUTIONS = 22, 90
+_TAKEN_BY_A_RESIDUAL_BLOCK = 8  # times the size of its input, while it runs
 _CELLS_AT_ONCE = 64 * 64  # on a CPU, a convolution gains nothing from more
 _BLOCKS = ("BasicTransformerBlock", "ResnetBlock2D", "ResBlock")  # diffusers' and ComfyUI's names
 
@@ -61,8 +62,8 @@ def recomputing(
     """
 
     def call(forward: Callable[..., Tensor], kwargs: dict[str, Any], *args: Any) -> Tensor:
-        if args[0].is_cpu:
-            keep_heap()
+        if (x := args[0]).is_cpu:
+            keep_heap(x.nbytes * (_TAKEN_BY_A_RESIDUAL_BLOCK if x.ndim == 4 else _KEPT_BY_A_BLOCK))
         return forward(*args, **kwargs)
 
     def run(forward: Callable[..., Tensor], *args: Any, **kwargs: Any) -> Tensor:

@@ -11,6 +11,13 @@ from ..runtime.recovery import release_failed_pass
 from .noise import Noise
 from .sampler import Origin, Progress, Samples
 
+_PIXELS_AT_ONCE = 512 * 512
+
+
+def pictures_at_once(size: tuple[int, int]) -> int:
+    """How many to put in a batch. With more, a CPU would take longer over each."""
+    return max(1, _PIXELS_AT_ONCE // (size[0] * size[1]))
+
 
 def in_parts(
     run: Callable[[Noise, Origin | None, Progress | None], Samples],

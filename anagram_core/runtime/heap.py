@@ -38,10 +38,11 @@ class HeapKeeper:
     def __init__(self) -> None:
         self._needed = 0
 
-    def __call__(self) -> None:
-        if _resident() > self._needed:  # below that, trimming would only cost page faults
+    def __call__(self, due: int) -> None:
+        """The next block will take about `due` bytes, so a small one leaves more to spare."""
+        if _resident() + due > self._needed:  # below that, trimming would only cost page faults
             trim_heap()
-            self._needed = max(self._needed, _resident())
+            self._needed = max(self._needed, _resident() + due)
 
 
 def _resident() -> int:

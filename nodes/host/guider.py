@@ -19,7 +19,7 @@ from torch import Tensor
 
 from ...anagram_core.errors import AnagramError
 from ...anagram_core.method.noise import Noise, trailing_sigmas
-from ...anagram_core.method.parts import in_parts
+from ...anagram_core.method.parts import in_parts, pictures_at_once
 from ...anagram_core.method.routes import Route
 from ...anagram_core.method.sampler import Origin, Progress, Samples, sample
 from ...anagram_core.runtime.patching import swapped
@@ -125,7 +125,7 @@ class MethodGuider(comfy.samplers.CFGGuider):
         if self.optimizes:
             need = Need.of(self.model_patcher, len(route.views), latent[0, 0].numel())
             add_wrapper(WrappersMP.PREPARE_SAMPLING, need.reserve, self.model_options, True)
-        sampler = _Sampler(route, noise, origin, progress, need, len(latent))
+        sampler = _Sampler(route, noise, origin, progress, need, len(latent), (width, height))
         empty = torch.zeros_like(latent)
         result = as_output(self.sample(empty, empty, sampler, sigmas, seed=seed))
         samples = sampler.samples
@@ -158,6 +158,7 @@ class _Sampler(comfy.samplers.Sampler):
     progress: Progress | None
     need: Need | None
     batch: int
+    size: tuple[int, int]
 
     def sample(
         self, guider: MethodGuider, sigmas: Tensor, extra_args: dict[str, Any], *_: Any
@@ -168,6 +169,8 @@ class _Sampler(comfy.samplers.Sampler):
         if not guider.plain or guider.prompts.text.embedding.shape[1] > 1:
             # Hints, masks and prompts may differ along the batch, so it has to stay whole.
             at_once, lean, fewest = self.batch, lean or at_once < self.batch, self.batch
+        elif sigmas.is_cpu:
+            at_once = min(at_once, pictures_at_once(self.size))
         denoiser = HostDenoiser(
             guider.inner_model,
             [prompt for prompt, _ in entries],

@@ -22,10 +22,10 @@ MODELS = {
 }
 
 
-def cramped(room, model=SDXL):
+def cramped(room, model=SDXL, worth=3):
     duck, rabbit = prompt("a duck", loader=SDXL), prompt("a rabbit", loader=SDXL)
     second = in_view(rabbit, "rotate_90")
-    return node("TestCramped", model=model, first=duck, second=second, room=room)
+    return node("TestCramped", model=model, first=duck, second=second, room=room, worth=worth)
 
 
 @pytest.mark.parametrize(
@@ -36,6 +36,12 @@ def test_it_fits_what_is_free(run, room, lean, batches):
     assert (roomy["lean"], roomy["batches"]) == (False, [3])
     assert (short["lean"], short["batches"]) == (lean, batches)
     assert error(short["latent"], roomy["latent"]) < 1e-4
+
+
+def test_a_cpu_takes_large_pictures_a_few_at_a_time(run):
+    whole, parted = run(cramped(100.0), cramped(100.0, worth=2))
+    assert (parted["lean"], parted["batches"]) == (False, [2, 1])
+    assert error(parted["latent"], whole["latent"]) < 1e-4
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -180,9 +180,12 @@ def gradients(model, first, second, check, kernel):
     return found
 
 
-@node("Cramped", "TEST_RESULT", **PAIR, room="FLOAT")
-def cramped(model, first, second, room):
-    """Sample three pictures where the free memory is `room` times one picture's need."""
+@node("Cramped", "TEST_RESULT", **PAIR, room="FLOAT", worth="INT")
+def cramped(model, first, second, room, worth):
+    """Sample three pictures where the free memory is `room` times one picture's need.
+
+    A batch is `worth` making of so many.
+    """
     memory, recomputed, batches = anagram("anagram_core.method.memory"), [], []
     guiders, checkpoint = anagram("nodes.host.guider"), memory.checkpoint
     sample, free = guiders.sample, comfy.model_management.get_free_memory(model.load_device)
@@ -198,6 +201,7 @@ def cramped(model, first, second, room):
 
     changes = [
         (vars(anagram("nodes.host.memory")), "bytes_a_cell", lambda *_: free / room / (4 * 64)),
+        (vars(anagram("anagram_core.method.parts")), "_PIXELS_AT_ONCE", worth * 64 * 64),
         (vars(memory), "checkpoint", counted_checkpoint),
         (vars(guiders), "sample", counted_sample),
     ]
