@@ -1,6 +1,6 @@
 """Matrix products on a CPU, by the faster of torch's two libraries.
 
-torch gives them to MKL, which leaves AMD's AVX-512 unused. oneDNN uses it, and is twice as fast.
+torch gives them to MKL, which leaves AMD's AVX-512 unused. There, oneDNN is twice as fast.
 """
 
 import torch
