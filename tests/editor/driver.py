@@ -167,10 +167,17 @@ class Editor:
         slot = self.page.evaluate(
             "([id, name]) => app.graph.getNodeById(id).findInputSlot(name)", [target, name]
         )
-        self.page.mouse.move(*self._slot(source, False, output))
-        self.page.mouse.down()
-        self.page.mouse.move(*self._slot(target, True, slot), steps=3)
-        self.page.mouse.up()
+        wired = "([id, slot]) => app.graph.getNodeById(id).isInputConnected(slot)"
+        for _ in range(3):  # a drag can be lost just after the search box closes
+            self.page.mouse.move(*self._slot(source, False, output))
+            self.page.mouse.down()
+            self.page.mouse.move(*self._slot(target, True, slot), steps=3)
+            self.page.mouse.up()
+            self.page.wait_for_timeout(50)
+            if self.page.evaluate(wired, [target, slot]):
+                return
+            self.page.wait_for_timeout(500)
+        raise AssertionError(f"No wire reached {name} of node {target}.")
 
     def drop(self, path):
         self.page.evaluate(
