@@ -1,5 +1,6 @@
 """From encoded prompts to finished pixels on a diffusers model: sample, decode, and pick."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -49,7 +50,7 @@ class Painting:
 
 
 def pictures_a_batch(model: Model, size: tuple[int, int] | None) -> int:
-    return pictures_at_once(model.size(size))
+    return pictures_at_once(math.prod(model.size(size)))
 
 
 def paint(

@@ -12,7 +12,8 @@ from torch import Tensor
 from ..method.attention import average_layers
 from ..method.cross_attention import FastCrossAttention, Shares, cross_attention_layers
 from ..method.denoiser import Prediction
-from ..method.memory import blocks_of, bytes_a_cell, free_bytes, recomputing
+from ..method.memory import bytes_a_cell, free_bytes
+from ..method.recomputing import blocks_of, recomputing
 from ..method.shared_start import sharing_start
 from ..method.text import Text, cycled
 from ..runtime.cpu_layers import channels_last, cpu_layers

@@ -6,11 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..method.parts import pictures_at_once
 from ..runtime.cpu_layers import channels_last, cpu_layers
 from ..runtime.patching import swapped
 from ..views.step import PIXELS_A_CELL
 
-_PIXELS_AT_ONCE = 512 * 512
 _BYTES_A_PIXEL = 8000
 _UNTILED_PIXELS = 1024 * 1024  # beyond this, one picture's memory would not fit a 12 GB card
 
@@ -36,7 +36,7 @@ class VaeCodec:
     @torch.no_grad()
     def _in_parts(self, run: Callable[[Tensor], Tensor], batch: Tensor, pixels: int) -> Tensor:
         """A VAE's memory grows with the pixels that it is given at once."""
-        parts = batch.split(max(1, _PIXELS_AT_ONCE // pixels))
+        parts = batch.split(pictures_at_once(pixels))
         self.vae.use_tiling = pixels > _UNTILED_PIXELS
         self.make_room(_BYTES_A_PIXEL * min(len(parts[0]) * pixels, _UNTILED_PIXELS))
         with swapped(self._cpu_layers):

@@ -14,9 +14,9 @@ from .sampler import Origin, Progress, Samples
 _PIXELS_AT_ONCE = 512 * 512
 
 
-def pictures_at_once(size: tuple[int, int]) -> int:
-    """How many to put in a batch. With more, a CPU would take longer over each."""
-    return max(1, _PIXELS_AT_ONCE // (size[0] * size[1]))
+def pictures_at_once(pixels: int) -> int:
+    """How many of that size to put in a batch. With more, a CPU would take longer over each."""
+    return max(1, _PIXELS_AT_ONCE // pixels)
 
 
 def in_parts(

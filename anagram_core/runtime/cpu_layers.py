@@ -105,8 +105,8 @@ class _Gated(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
-        (by_value, by_gate), (value_weight, gate_weight) = ctx.saved_tensors, ctx.weights
-        inner = by_value * gradients[0]
-        through_value = linear(inner, value_weight.T)
-        torch.mul(by_gate, gradients[0], out=inner)
-        return through_value.add_(linear(inner, gate_weight.T)), None, None
+        through_value, through_gate = (
+            linear(derivative.mul_(gradients[0]), weight.T)
+            for derivative, weight in zip(ctx.saved_tensors, ctx.weights, strict=True)
+        )
+        return through_value.add_(through_gate), None, None

@@ -17,7 +17,7 @@ from ...anagram_core.method.cross_attention import (
     cross_attention_layers,
 )
 from ...anagram_core.method.denoiser import Prediction
-from ...anagram_core.method.memory import blocks_of
+from ...anagram_core.method.recomputing import blocks_of
 from ...anagram_core.method.text import Text, cycled
 from .aliases import AliasingInferenceTensors
 from .conditioning import Entries, is_unlimited

@@ -125,7 +125,7 @@ class MethodGuider(comfy.samplers.CFGGuider):
         if self.optimizes:
             need = Need.of(self.model_patcher, len(route.views), latent[0, 0].numel())
             add_wrapper(WrappersMP.PREPARE_SAMPLING, need.reserve, self.model_options, True)
-        sampler = _Sampler(route, noise, origin, progress, need, len(latent), (width, height))
+        sampler = _Sampler(route, noise, origin, progress, need)
         empty = torch.zeros_like(latent)
         result = as_output(self.sample(empty, empty, sampler, sigmas, seed=seed))
         samples = sampler.samples
@@ -157,20 +157,25 @@ class _Sampler(comfy.samplers.Sampler):
     origin: Origin | None
     progress: Progress | None
     need: Need | None
-    batch: int
-    size: tuple[int, int]
 
     def sample(
-        self, guider: MethodGuider, sigmas: Tensor, extra_args: dict[str, Any], *_: Any
+        self,
+        guider: MethodGuider,
+        sigmas: Tensor,
+        extra_args: dict[str, Any],
+        _callback: Any,
+        empty: Tensor,
+        *_: Any,
     ) -> Tensor:
+        batch = len(empty)
         entries = [entries_of(guider, view) for view in range(len(self.route.views))]
-        at_once, lean = self.need.fit(sigmas.device) if self.need else (self.batch, False)
+        at_once, lean = self.need.fit(sigmas.device) if self.need else (batch, False)
         fewest = 1
         if not guider.plain or guider.prompts.text.embedding.shape[1] > 1:
             # Hints, masks and prompts may differ along the batch, so it has to stay whole.
-            at_once, lean, fewest = self.batch, lean or at_once < self.batch, self.batch
+            at_once, lean, fewest = batch, lean or at_once < batch, batch
         elif sigmas.is_cpu:
-            at_once = min(at_once, pictures_at_once(self.size))
+            at_once = min(at_once, pictures_at_once(empty[0, 0].numel() * PIXELS_A_CELL**2))
         denoiser = HostDenoiser(
             guider.inner_model,
             [prompt for prompt, _ in entries],
@@ -191,7 +196,7 @@ class _Sampler(comfy.samplers.Sampler):
             prompts = guider.prompts.to(sigmas.device)  # copies, so no longer inference tensors
             run = partial(sample, denoiser, prompts, self.route, sigmas.tolist())
             self.samples = in_parts(
-                run, self.noise, self.origin, self.progress, self.batch, at_once, fewest
+                run, self.noise, self.origin, self.progress, batch, at_once, fewest
             )
             return self.route.latent(*self.samples.last).clone()
 

@@ -9,7 +9,7 @@ from comfy.patcher_extension import WrappersMP
 from torch import Tensor, nn
 
 from ...anagram_core.method.attention import average_layers
-from ...anagram_core.method.memory import recomputing
+from ...anagram_core.method.recomputing import recomputing
 from ...anagram_core.method.shared_start import sharing_start
 from ...anagram_core.method.text import Text
 from ...anagram_core.runtime.heap import HeapKeeper

@@ -186,8 +186,8 @@ def cramped(model, first, second, room, worth):
 
     A batch is `worth` making of so many.
     """
-    memory, recomputed, batches = anagram("anagram_core.method.memory"), [], []
-    guiders, checkpoint = anagram("nodes.host.guider"), memory.checkpoint
+    recomputing, recomputed, batches = anagram("anagram_core.method.recomputing"), [], []
+    guiders, checkpoint = anagram("nodes.host.guider"), recomputing.checkpoint
     sample, free = guiders.sample, comfy.model_management.get_free_memory(model.load_device)
 
     def counted_checkpoint(*args, **kwargs):
@@ -202,7 +202,7 @@ def cramped(model, first, second, room, worth):
     changes = [
         (vars(anagram("nodes.host.memory")), "bytes_a_cell", lambda *_: free / room / (4 * 64)),
         (vars(anagram("anagram_core.method.parts")), "_PIXELS_AT_ONCE", worth * 64 * 64),
-        (vars(memory), "checkpoint", counted_checkpoint),
+        (vars(recomputing), "checkpoint", counted_checkpoint),
         (vars(guiders), "sample", counted_sample),
     ]
     optimizer = anagram("anagram_core.settings").Optimizer(2, 1, 1e-3, 1e-3, 30.0)
