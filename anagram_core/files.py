@@ -12,7 +12,7 @@ from typing import Any
 from .errors import AnagramError
 
 _SAVING = ".saving"
-_RESULTS = ("anagram.png", "view-*.png", "sheet.png", "run.json", "seed-*", _SAVING)
+_RESULTS = ("anagram.png", "view-*.png", "sheet.png", "run.json", "seed-*")
 
 
 @contextmanager
@@ -62,7 +62,7 @@ def make_folder(folder: Path) -> None:
 def unused_folder(folder: Path) -> Path:
     """`folder`, or if that holds a result already, a new `run-N` inside it."""
     make_folder(folder)
-    if not any(any(folder.glob(pattern)) for pattern in _RESULTS):
+    if not (_holds_a_result(folder) or (folder / _SAVING).exists()):
         return folder
     for number in count(2):
         with suppress(FileExistsError):
@@ -78,8 +78,14 @@ def reserved_folder(folder: Path) -> Iterator[Path]:
         chosen = unused_folder(folder)
         with suppress(FileExistsError):
             (chosen / _SAVING).touch(exist_ok=False)
-            break
+            if not _holds_a_result(chosen):  # a whole save may have come and gone since we looked
+                break
+            (chosen / _SAVING).unlink()
     try:
         yield chosen
     finally:
         (chosen / _SAVING).unlink()
+
+
+def _holds_a_result(folder: Path) -> bool:
+    return any(any(folder.glob(pattern)) for pattern in _RESULTS)

@@ -10,7 +10,7 @@ import pytest
 import torch
 from PIL import Image, ImageCms
 
-from anagram_core import Anagram, AnagramError, View
+from anagram_core import Anagram, AnagramError, View, files
 from anagram_core.files import write_new
 from anagram_core.records import as_png_text, record_of
 from anagram_core.results import read_pixels
@@ -153,6 +153,21 @@ def test_results_saved_at_the_same_moment_all_survive(tmp_path):
     with ThreadPoolExecutor(8) as pool:
         folders = list(pool.map(lambda anagram: anagram.save(tmp_path), anagrams))
     assert [record_of(folder / "anagram.png")["seed"] for folder in folders] == list(range(8))
+
+
+def test_a_save_that_comes_and_goes_while_another_chooses_its_folder_survives(
+    tmp_path, monkeypatch
+):
+    def overtaken(folder):
+        monkeypatch.undo()
+        chosen = files.unused_folder(folder)
+        Anagram(PIXELS, RECORD | {"seed": 1}).save(folder)
+        return chosen
+
+    monkeypatch.setattr(files, "unused_folder", overtaken)
+    later = Anagram(PIXELS, RECORD | {"seed": 2}).save(tmp_path)
+    assert [record_of(folder / "anagram.png")["seed"] for folder in (tmp_path, later)] == [1, 2]
+    assert not list(tmp_path.rglob(".*"))
 
 
 def test_new_files_share_the_first_name_that_is_free_for_them_all(tmp_path):
