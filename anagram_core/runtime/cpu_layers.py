@@ -8,12 +8,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from . import winograd
+from . import products, winograd
+from .long_attention import with_long_attention
 from .patching import Change
 from .products import linear
 
 # With fewer, rearranging the work takes longer than it saves.
 _FEWEST_CHANNELS, _FEWEST_CELLS = 256, 256
+_ATTENTION = "Attention", "CrossAttention", "AttnBlock"  # diffusers' and ComfyUI's names
 
 
 def cpu_layers(model: nn.Module) -> list[Change]:
@@ -28,6 +30,8 @@ def cpu_layers(model: nn.Module) -> list[Change]:
             changes.append((vars(layer), "forward", partial(_linear, layer)))
         elif type(layer).__name__ == "GEGLU" and _gains(getattr(layer, "proj", None)):
             changes.append((vars(layer), "forward", partial(_gated, layer.proj)))
+        elif type(layer).__name__ in _ATTENTION and products.BY_ONEDNN and _on_cpu(layer):
+            changes.append((vars(layer), "forward", partial(with_long_attention, layer.forward)))
     return changes
 
 
@@ -50,10 +54,14 @@ def _gains(layer: object) -> bool:
         isinstance(layer, nn.Linear | nn.Conv2d)
         and type(layer).__name__ in ("Linear", "Conv2d")
         and not (vars(layer).keys() & {"forward", "_conv_forward"} or layer._forward_hooks)
-        and (layer.weight.device.type, layer.weight.dtype) == ("cpu", torch.float32)
+        and _on_cpu(layer)
         and min(layer.weight.shape[:2]) >= _FEWEST_CHANNELS
         and (layer.bias is not None or isinstance(layer, nn.Linear))
     )
+
+
+def _on_cpu(layer: nn.Module) -> bool:
+    return {(w.device.type, w.dtype) for w in layer.parameters()} == {("cpu", torch.float32)}
 
 
 def _convolution(layer: Any, usual: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
