@@ -7,20 +7,32 @@ import argparse
 import compileall
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from anagram_core import load_model
 from anagram_core.card import AUTO
 from anagram_core.runtime.devices import choose_device, device_name
+from anagram_core.runtime.heap import HUGE_PAGES
 from anagram_core.runtime.patching import swapped
 from anagram_core.settings import PRESETS
 
-from .host import ROOT, running_host
+from .host import ROOT, Host, running_host
 from .timing import interfaces
 from .timing.jobs import jobs_for
 
 _PARTS = ["queue", "stock", "python", "command"]
+
+
+@contextmanager
+def _host(checkpoint: Path | None, flags: list[str]) -> Iterator[Host]:
+    with running_host(flags) as host:
+        if checkpoint:
+            (host.base / "models/checkpoints").mkdir(parents=True, exist_ok=True)
+            (host.base / "models/checkpoints" / checkpoint.name).symlink_to(checkpoint.resolve())
+        yield host
 
 
 def main() -> None:
@@ -31,10 +43,15 @@ def main() -> None:
     parser.add_argument("--side", type=int, default=512, help="of the smallest picture")
     parser.add_argument("--preset", choices=[AUTO, *PRESETS], default=AUTO)
     parser.add_argument("--only", nargs="+", choices=_PARTS, default=_PARTS)
+    parser.add_argument("--jobs", nargs="+", type=int, help="only these, counting from 1")
     parser.add_argument("--repeats", type=int, default=5, help="of each run against the stock one")
     parsed = parser.parse_args()
     path, device = parsed.checkpoint, choose_device(None)
     jobs, name = jobs_for(parsed.side, parsed.preset), path and path.name
+    if parsed.jobs:
+        if not all(1 <= number <= len(jobs) for number in parsed.jobs):
+            parser.error(f"--jobs takes numbers from 1 to {len(jobs)}")
+        jobs = [jobs[number - 1] for number in parsed.jobs]
     results: dict[str, Any] = {"hardware": device_name(device)}
 
     def keep(key: str, value: Any) -> None:
@@ -44,17 +61,16 @@ def main() -> None:
 
     for folder in "anagram_core", "nodes":  # as they are after a user's first start
         compileall.compile_dir(ROOT / folder, quiet=1)
-    if {"queue", "stock"} & {*parsed.only}:
-        timing_imports = swapped([(os.environ, "PYTHONPROFILEIMPORTTIME", "1")])
-        with timing_imports, running_host(["--cpu"] * (device.type == "cpu")) as host:
+    flags = ["--cpu"] * (device.type == "cpu")
+    if "queue" in parsed.only:
+        with swapped([(os.environ, "PYTHONPROFILEIMPORTTIME", "1")]), _host(path, flags) as host:
             keep("pack import", interfaces.import_seconds(host))
-            if path:
-                (host.base / "models/checkpoints").mkdir(parents=True, exist_ok=True)
-                (host.base / "models/checkpoints" / path.name).symlink_to(path.resolve())
-            if "queue" in parsed.only:
-                keep("queue", interfaces.time_queue(host, name, jobs))
-            if "stock" in parsed.only:
-                keep("stock", interfaces.time_against_stock(host, name, jobs[0], parsed.repeats))
+            keep("queue", interfaces.time_queue(host, name, jobs))
+    if "stock" in parsed.only:
+        # The stock sampler at its best. A CPU's default attention is slow, and varies by a third.
+        fused = _host(path, [*flags, "--use-pytorch-cross-attention"])
+        with swapped([(os.environ, HUGE_PAGES, "1")]), fused as host:
+            keep("stock", interfaces.time_against_stock(host, name, jobs[0], parsed.repeats))
     model = str(path or "pocket")
     if "python" in parsed.only:
         loaded = load_model(model, config=parsed.config)

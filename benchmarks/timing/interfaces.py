@@ -1,7 +1,6 @@
 """The features benchmark's jobs, timed through each interface."""
 
 import re
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -12,12 +11,12 @@ from functools import cache, partial
 from itertools import count
 from typing import Any
 
+import numpy as np
 import torch
-from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from anagram_core import generate
-from anagram_core.runtime.patching import swapped
+from anagram_core.backends.unet import UNetDenoiser
 
 from ..host import Host
 from .jobs import Job, anagram_graph, stock_graph, with_decode
@@ -49,8 +48,13 @@ def time_queue(host: Host, checkpoint: str | None, jobs: list[Job]) -> dict[str,
     return times
 
 
-def time_against_stock(host: Host, checkpoint: str | None, job: Job, repeats: int) -> Times:
-    """Guided steps on the same rows: our two views of a picture against its batch of two."""
+def time_against_stock(
+    host: Host, checkpoint: str | None, job: Job, repeats: int
+) -> dict[str, dict[str, Any]]:
+    """Guided steps on the same rows: our two views of a picture against its batch of two.
+
+    A machine's speed drifts, so each run is compared with the stock run of its own turn.
+    """
     graphs = {
         "stock KSampler": partial(stock_graph, checkpoint, job, capture=False),
         "stock KSampler with capture": partial(stock_graph, checkpoint, job, capture=True),
@@ -65,7 +69,14 @@ def time_against_stock(host: Host, checkpoint: str | None, job: Job, repeats: in
     for _ in range(1 + repeats):
         for name, graph in graphs.items():
             seconds[name].append(timed(partial(host.run, idle | graph(next(_seeds)))))
-    return {name: statistics.median(own[1:]) for name, own in seconds.items()}
+    stock, *_ = warm = np.array([own[1:] for own in seconds.values()])
+    return {
+        name: {
+            "seconds": np.median(own),
+            "quartiles of its ratio to stock": np.percentile(own / stock, [25, 50, 75]).tolist(),
+        }
+        for name, own in zip(graphs, warm, strict=True)
+    }
 
 
 def time_python(model: Any, jobs: list[Job]) -> Times:
@@ -97,24 +108,32 @@ def time_command(model_arguments: list[str], jobs: list[Job]) -> Times:
         return times | {command: anagram(command, f"{out}/0") for command in ("animate", "print")}
 
 
-def unet_work(model: Any, jobs: list[Job]) -> dict[str, float]:
-    """The UNet's arithmetic for each job, as a multiple of the first's."""
-    text = model.encode("a duck").map(lambda tensor: tensor.to(model.device))
+def unet_work(model: Any, jobs: list[Job]) -> dict[str, Times]:
+    """The UNet's arithmetic for each job, as a multiple of the first's, for each kind of pass."""
+    unet = model.denoiser.unet
+    with torch.device("meta"):  # nothing is computed there, and attention is written out
+        denoiser = UNetDenoiser(unet.from_config(unet.config), model.denoiser.training_sigmas)
+    text = model.encode("a duck").map(lambda tensor: tensor.to("meta"))
 
     @cache
-    def a_row(width: int, height: int) -> int:
+    def a_row(width: int, height: int, gradient: bool) -> int:
         shape = 1, 1, model.latent_channels, height // model.scale, width // model.scale
-        with (  # the counter knows neither the CPU's fused attention nor our stand-ins
-            torch.no_grad(),
-            sdpa_kernel(SDPBackend.MATH),
-            swapped([(vars(model.denoiser), "_cpu_layers", [])]),
-            FlopCounterMode(display=False) as flops,
-        ):
-            model.denoiser.predict(torch.zeros(shape, device=model.device), 1.0, text)
+        latent = torch.zeros(shape, device="meta", requires_grad=gradient)
+        with FlopCounterMode(display=False) as flops:
+            (prediction,) = denoiser.predict(latent, 1.0, replace(text))
+            if gradient:
+                prediction.noise.sum().backward()
         return flops.get_total_flops()
 
-    work = {job: job.views * job.batch * a_row(job.width, job.height) for job in jobs}
-    return {str(job): work[job] / work[jobs[0]] for job in jobs if job.upscale == 1}
+    def work(job: Job, gradient: bool) -> int:
+        return job.views * job.batch * a_row(job.width, job.height, gradient)
+
+    kinds = {"forward": False, "with gradient": True}
+    return {
+        str(job): {name: work(job, kind) / work(jobs[0], kind) for name, kind in kinds.items()}
+        for job in jobs
+        if job.upscale == 1
+    }
 
 
 def _generate(model: Any, job: Job, **options: Any) -> Any:

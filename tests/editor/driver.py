@@ -168,7 +168,7 @@ class Editor:
             "([id, name]) => app.graph.getNodeById(id).findInputSlot(name)", [target, name]
         )
         wired = "([id, slot]) => app.graph.getNodeById(id).isInputConnected(slot)"
-        for _ in range(3):  # a drag can be lost just after the search box closes
+        for _ in range(3):  # the editor sometimes misses a drag
             self.page.mouse.move(*self._slot(source, False, output))
             self.page.mouse.down()
             self.page.mouse.move(*self._slot(target, True, slot), steps=3)
