@@ -1,12 +1,14 @@
 import json
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from anagram_core import AnagramError, Judge, View, generate
+from anagram_core import AnagramError, Judge, View, api, generate
 from anagram_core.cli import main
 from anagram_core.settings import PRESETS
 from anagram_core.sources import POCKET
@@ -45,6 +47,22 @@ def test_an_earlier_result_is_never_overwritten(tmp_path):
     assert (tmp_path / "anagram.png").read_bytes() == first
     later = sorted(path.parent.name for path in tmp_path.glob("run-2/*/anagram.png"))
     assert later == ["seed-5", "seed-6"]
+
+
+@pytest.mark.parametrize("count", ["1", "2"])
+def test_commands_that_overlap_each_name_a_sheet_of_their_own(tmp_path, monkeypatch, capsys, count):
+    command = ["generate", *PAIR, "--preset", "average", "--count", count, "--out", str(tmp_path)]
+
+    def overtaken(*arguments):
+        monkeypatch.undo()
+        main([*command, "--size", "64"])
+        return api.fulfil(*arguments)
+
+    monkeypatch.setattr(api, "fulfil", overtaken)
+    main([*command, "--size", "128"])
+    sheets = re.findall(r"side by side in (.*)\.$", capsys.readouterr().out, re.M)
+    small, large = (pixels(Path(sheet)).shape[1] for sheet in sheets)
+    assert small < large
 
 
 @pytest.mark.filterwarnings("ignore:The optimization diverged")

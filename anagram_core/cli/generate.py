@@ -7,7 +7,7 @@ from typing import Any
 
 from ..card import AUTO, ModelCard
 from ..errors import AnagramError
-from ..files import unused_folder
+from ..files import reserved_folder, unused_folder
 from ..recipes import read_recipe
 from ..request import Request, views_for
 from ..settings import BEST_OF, COUNT, PRESETS, SEED, STRENGTH, WEIGHT, Settings
@@ -86,12 +86,14 @@ def run(parsed: argparse.Namespace) -> None:
     asked["views"] = views_for(len(asked.get("prompts", ())), parsed.view or asked.get("views", ()))
     request, card = Request(**asked), ModelCard.read(locate(parsed.model))
     settings = request.settings_on(card, parsed.judge, preset, changed_settings(parsed))
-    _make(request, settings, parsed)
+    if request.count == 1:  # its one save reserves the folder
+        _make(request, settings, parsed, unused_folder(parsed.out))
+    else:
+        with reserved_folder(parsed.out) as folder:
+            _make(request, settings, parsed, folder)
 
 
-def _make(request: Request, settings: Settings, parsed: argparse.Namespace) -> None:
-    folder = unused_folder(parsed.out)
-
+def _make(request: Request, settings: Settings, parsed: argparse.Namespace, folder: Path) -> None:
     from tqdm import tqdm
 
     from ..api import fulfil
@@ -106,7 +108,10 @@ def _make(request: Request, settings: Settings, parsed: argparse.Namespace) -> N
             bar.update(round(100 * share_done) - bar.n)
 
         for anagram in fulfil(request, model, settings, parsed.judge, report):
-            anagram.save(folder / f"seed-{anagram.record['seed']}" if request.count > 1 else folder)
+            if request.count > 1:
+                anagram.save(folder / f"seed-{anagram.record['seed']}")
+            else:
+                folder = anagram.save(folder)
             if len(shown) < _ON_THE_SHEET:
                 shown.append(anagram)
     if request.count > 1:
