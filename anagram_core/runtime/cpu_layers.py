@@ -98,7 +98,10 @@ class _Product(torch.autograd.Function):
 
 
 class _Gated(torch.autograd.Function):
-    """value * gelu(gate). These are a UNet's largest tensors, so each one's memory is reused."""
+    """value * gelu(gate). These are a UNet's largest tensors, so each one's memory is reused.
+
+    That goes for the saved ones too, so autograd refuses a second backward pass.
+    """
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:

@@ -26,6 +26,7 @@ from tests.host.graphs import (
     prompt,
     sampler,
     uncached,
+    view,
 )
 
 PREVIEW_JPEG = bytes([0, 0, 0, 1, 0, 0, 0, 1, 0xFF, 0xD8])
@@ -161,6 +162,15 @@ def test_the_optimizer_changes_the_picture(run):
 def test_the_latent_is_an_ordinary_one(run):
     refined = ksampler(latent_image=sampler(), denoise=0.5)
     assert run(node("VAEDecode", samples=refined, vae=POCKET[2])).shape == (1, 64, 64, 3)
+
+
+def test_a_vae_decodes_on_our_stand_in_layers_as_it_does_by_itself(run):
+    large = empty(256, 256)  # with enough cells for our attention
+    latent = sampler(SDXL, latent=large, steps=1, optimizer=optimizer(iterations=0))
+    turned = node("AnagramApplyView", view=view("flip_vertical"), latent=latent)[1]
+    stock = (node("VAEDecode", samples=each, vae=SDXL[2]) for each in (latent, turned))
+    found, first, second = run(decoded(latent, SDXL, finish=False), *stock)
+    assert 0 < error(found, (first + second.flip(1)) / 2) < 1e-4
 
 
 def test_the_loss_plot_has_a_page_for_each_picture(run):
