@@ -17,12 +17,14 @@ SCRIPTS = VENV / ("Scripts" if os.name == "nt" else "bin")
 
 
 def install(extra: str) -> None:
-    stamp = VENV / f"installed-{extra}"
+    stamp = VENV / f"installed-{extra}-{sys.implementation.cache_tag}"
     wanted = hashlib.sha256((ROOT / "pyproject.toml").read_bytes()).hexdigest()
     if stamp.exists() and stamp.read_text() == wanted:
         return
     print("Setting up .venv. This takes a few minutes, once.", flush=True)
-    venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
+    # Packages that another Python installed are of no use to this one.
+    stale = not any(VENV.glob(f"installed-*-{sys.implementation.cache_tag}"))
+    venv.create(VENV, clear=stale, with_pip=True, symlinks=os.name != "nt")
     pip = [str(SCRIPTS / "python"), "-m", "pip", "install", "--quiet"]
     if subprocess.call([*pip, "--editable", f".[{extra}]"], cwd=ROOT):
         sys.exit("The set-up failed, for the reason above. Put that right and run this again.")
@@ -32,10 +34,10 @@ def install(extra: str) -> None:
 def main() -> int:
     if len(sys.argv) < 2:
         sys.exit(__doc__)
-    if sys.version_info < (3, 11):
-        sys.exit("The command line needs Python 3.11 or newer. Run this with such a Python.")
+    if sys.version_info < (3, 15):
+        sys.exit("The command line needs Python 3.15 or newer. Get it from python.org.")
     tool, *arguments = sys.argv[1:]
-    install("siglip" if tool == "anagram" else "dev")
+    install("siglip" if tool in ("anagram", "pip") else "dev")
     try:
         return subprocess.call([str(SCRIPTS / tool), *arguments])
     except KeyboardInterrupt:

@@ -1,21 +1,25 @@
 """What can be set, its limits, and the presets. The defaults are the published recipe's."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from .errors import AnagramError
 from .options import Checked, Option, option, options_of
-from .views import View
 
 SEED = Option(0, "Picture n of a batch is made from seed + n, counting from 0.", 0, 2**64 - 1)
 COUNT = Option(1, "How many pictures to make.", 1, 4096)
 BEST_OF = Option(
     1, "Make this many for each picture, from seed * N on, and keep a judge's pick.", 1, 1024
 )
-WEIGHT = Option(1.0, "A view's say in the picture, against the other views'.", 0.01, 100)
-STRENGTH = Option(0.8, "How closely a view follows your picture. At 1 its prompt is idle.", 0, 1)
+WEIGHT = Option(1.0, "How much this view counts in the picture, against the others.", 0.01, 100)
+STRENGTH = Option(
+    0.8, "How closely a view follows your picture. At 1 its prompt has no effect.", 0, 1
+)
 SIDE = Option(512, "In pixels, a multiple of 8.", 32, 4096)
+SCALE = Option(2.0, "How many times wider and higher the picture becomes.", 1, 8)
+UPSCALE_DENOISE = Option(
+    0.3, "How much is painted anew. More gives detail, less keeps the views.", 0.01, 1
+)
 
 
 @dataclass(frozen=True)
@@ -93,8 +97,8 @@ class Settings(Checked):
     )
     route: str = option(
         "auto",
-        "pixels: let even flips and turns meet through the VAE, which avoids a turned latent's "
-        "weave. auto does so for all other views.",
+        "pixels: blend even flips and turns as pixels, which is slower but avoids grid artifacts. "
+        "auto does so for all other views.",
         choices=("auto", "pixels"),
     )
     detail: float = option(
@@ -106,26 +110,6 @@ class Settings(Checked):
     def scales_start(self) -> bool:
         """An unscaled start needs the fresh noise of a long ancestral step to make up for it."""
         return self.scaled_start or self.stepping != "ancestral" or self.first_timestep < 999
-
-    @property
-    def unfinished(self) -> "Settings":
-        """For work on a picture that has its contrast already."""
-        return replace(self, contrast=1.0, brightness=0.0)
-
-    def suited_to(self, views: Sequence[View], optimizer_asked_for: bool = False) -> "Settings":
-        """The optimizer aligns layouts, so it rests unless two views should have the same one."""
-        if sum(view.only_moves for view in views) > 1:
-            return self
-        if optimizer_asked_for and self.optimizer.iterations_at(0):
-            raise AnagramError(
-                "The optimizer aligns the layouts of two views that only move the picture, which "
-                "a negative or a hybrid does not. Leave the optimizer and its settings out."
-            )
-        return self.changed(iterations=0)
-
-    def check_negative(self) -> None:
-        if self.cfg == 1 or not self.guided_steps:
-            raise AnagramError("A negative prompt works only through guidance. Set cfg above 1.")
 
     def changed(self, **changes: Any) -> "Settings":
         """A copy with other values for its own options, or for its optimizer's."""

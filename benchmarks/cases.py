@@ -20,6 +20,11 @@ def case_keywords(case: dict[str, Any], tokens: int) -> Tensor:
     )
 
 
-def case_noise(inputs: dict[str, Tensor], device: torch.device) -> Any:
-    draws = iter([inputs["latent"], *inputs["noises"]])
-    return lambda count: next(draws)[None].to(device)
+def case_noise(inputs: dict[str, Tensor]) -> Any:
+    """A noise source that draws the case's own."""
+
+    def source(_seeds: object, _shape: object, device: torch.device) -> Any:
+        draws = iter([inputs["latent"], *inputs["noises"]])
+        return lambda count: next(draws)[None].to(device)
+
+    return source

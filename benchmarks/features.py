@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from anagram_core import load_model
-from anagram_core.card import AUTO
-from anagram_core.runtime.devices import choose_device, device_name
-from anagram_core.runtime.heap import HUGE_PAGES
-from anagram_core.runtime.patching import swapped
+from anagram_core.cli import use_huge_pages
+from anagram_core.models.card import AUTO
+from anagram_core.models.devices import choose_device, device_name
+from anagram_core.models.patching import swapped
 from anagram_core.settings import PRESETS
 
 from .host import ROOT, Host, running_host
@@ -46,6 +46,7 @@ def main() -> None:
     parser.add_argument("--jobs", nargs="+", type=int, help="only these, counting from 1")
     parser.add_argument("--repeats", type=int, default=5, help="of each run against the stock one")
     parsed = parser.parse_args()
+    use_huge_pages()
     path, device = parsed.checkpoint, choose_device(None)
     jobs, name = jobs_for(parsed.side, parsed.preset), path and path.name
     if parsed.jobs:
@@ -61,15 +62,14 @@ def main() -> None:
 
     for folder in "anagram_core", "nodes":  # as they are after a user's first start
         compileall.compile_dir(ROOT / folder, quiet=1)
-    flags = ["--cpu"] * (device.type == "cpu")
+    # The host at its best: a CPU's default attention is slow, and varies by a third.
+    flags = ["--use-pytorch-cross-attention", *["--cpu"] * (device.type == "cpu")]
     if "queue" in parsed.only:
         with swapped([(os.environ, "PYTHONPROFILEIMPORTTIME", "1")]), _host(path, flags) as host:
             keep("pack import", interfaces.import_seconds(host))
             keep("queue", interfaces.time_queue(host, name, jobs))
     if "stock" in parsed.only:
-        # The stock sampler at its best. A CPU's default attention is slow, and varies by a third.
-        fused = _host(path, [*flags, "--use-pytorch-cross-attention"])
-        with swapped([(os.environ, HUGE_PAGES, "1")]), fused as host:
+        with _host(path, flags) as host:
             keep("stock", interfaces.time_against_stock(host, name, jobs[0], parsed.repeats))
     model = str(path or "pocket")
     if "python" in parsed.only:

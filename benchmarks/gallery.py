@@ -14,7 +14,8 @@ import numpy as np
 from PIL import Image
 
 from anagram_core import Anagram, Judge, View, generate, load_model
-from anagram_core.results import save_image, sheet
+from anagram_core.api.results import sheet
+from anagram_core.io.images import save_image
 
 # The views after the upright one, then the prompts.
 EXHIBITS = [

@@ -10,13 +10,14 @@ from torch import Tensor
 
 from ..anagram_core.settings import PRESETS
 from ..anagram_core.views import View
+from ..nodes.host.conditioning import job_of
 from ..nodes.host.folders import host_model
-from ..nodes.host.guider import MethodGuider
-from ..nodes.sockets import KEYWORDS, VIEW, Conditioning
+from ..nodes.host.guider import S2COGuider
+from ..nodes.sockets import KEYWORDS, VIEW, HostConditioning
 from .cases import case_changes, case_keywords, case_noise
 
 
-def case_conditionings(case: dict[str, Any], prompts: Tensor) -> list[Conditioning]:
+def case_conditionings(case: dict[str, Any], prompts: Tensor) -> list[HostConditioning]:
     views, keywords = (View(), View.parse(case["view"])), case_keywords(case, prompts.shape[1])
     return [
         [[prompt[None], {"pooled_output": torch.ones(1, 1280), KEYWORDS: flags, VIEW: view}]]
@@ -27,10 +28,10 @@ def case_conditionings(case: dict[str, Any], prompts: Tensor) -> list[Conditioni
 def sample_case(model: Any, case: dict[str, Any], inputs: dict[str, Tensor], preset: str) -> Tensor:
     """The latent after each step."""
     settings = PRESETS[preset].changed(**case_changes(case))
-    guider = MethodGuider(model, case_conditionings(case, inputs["prompts"]), None, settings)
-    noise = case_noise(inputs, model.load_device)
-    *_, samples = guider.generate(torch.zeros_like(inputs["latent"]), noise, seed=0)
-    return samples.latents[:, 0].cpu()
+    prompts = case_conditionings(case, inputs["prompts"])
+    guider = S2COGuider(model, prompts, job_of(prompts, settings, (512, 512), seeds=[0]))
+    _, result = guider.paint(seed=0, noise_source=case_noise(inputs))
+    return result.latents[:, 0]
 
 
 def replay(folder: str, unet: dict[str, Any], case: dict[str, Any]) -> None:

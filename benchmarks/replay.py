@@ -13,11 +13,10 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from anagram_core.backends.unet import UNetDenoiser, sigmas_of
-from anagram_core.method.noise import trailing_sigmas
-from anagram_core.method.routes import route_for
-from anagram_core.method.sampler import Samples, sample
-from anagram_core.method.text import Prompts, Text
+from anagram_core.models.unet import UNetDenoiser
+from anagram_core.s2co.conditioning import Conditioning
+from anagram_core.s2co.job import Job, Prompt
+from anagram_core.s2co.pipeline import paint
 from anagram_core.settings import PRESETS, Settings
 from anagram_core.views import View
 
@@ -30,24 +29,22 @@ SDXL_SCHEDULE = {"beta_start": 0.00085, "beta_end": 0.012, "beta_schedule": "sca
 
 def sample_case(
     denoiser: UNetDenoiser, case: dict[str, Any], inputs: dict[str, Tensor], preset: Settings
-) -> Samples:
-    settings = preset.changed(**case_changes(case))
+) -> Tensor:
+    """The latent after each step."""
     keywords = case_keywords(case, inputs["prompts"].shape[1])
-    texts = [
-        Text(embedding, torch.ones(1280), flags).map(lambda tensor: tensor[None, None])
+    conds = [
+        Conditioning(embedding, torch.ones(1280), flags).map(lambda tensor: tensor[None, None])
         for embedding, flags in zip(inputs["prompts"].cpu(), keywords, strict=True)
     ]
-    prompts = Prompts.assemble(texts, [None, None], settings).to(denoiser.device)
-    route = route_for([View(), View.parse(case["view"])], (), (512, 512), None, settings)
-    sigmas = trailing_sigmas(denoiser.training_sigmas, settings)
-    noise = case_noise(inputs, denoiser.device)
-    return sample(denoiser, prompts, route, sigmas, noise)
+    prompts = [Prompt(View(), conds[0]), Prompt(View.parse(case["view"]), conds[1])]
+    job = Job(prompts, preset.changed(**case_changes(case)), (512, 512), seeds=[0])
+    (result,) = paint(job, denoiser, None, noise_source=case_noise(inputs))
+    return result.latents[:, 0]
 
 
 def replay(case: dict[str, Any], unet: Any) -> Tensor:
-    denoiser = UNetDenoiser(unet, sigmas_of(SDXL_SCHEDULE))
-    samples = sample_case(denoiser, case, case_inputs(case["name"]), PRESETS["published"])
-    return samples.latents[:, 0]
+    denoiser = UNetDenoiser(unet, SDXL_SCHEDULE)
+    return sample_case(denoiser, case, case_inputs(case["name"]), PRESETS["published"])
 
 
 def replay_in_host(case: dict[str, Any], unet: Any, host: Host) -> Tensor:

@@ -6,7 +6,6 @@ python -m benchmarks.speed --json FILE [--small] [--comfyui]
 import argparse
 import json
 import multiprocessing
-import os
 import platform
 import statistics
 import tempfile
@@ -20,9 +19,8 @@ from typing import Any
 import torch
 from safetensors.torch import save_file
 
-from anagram_core.runtime.devices import choose_device, device_name
-from anagram_core.runtime.heap import HUGE_PAGES
-from anagram_core.runtime.patching import swapped
+from anagram_core.cli import use_huge_pages
+from anagram_core.models.devices import DTYPES, choose_device, choose_dtype, device_name
 
 from .host import running_host
 from .parity.fixtures import case_inputs
@@ -38,8 +36,8 @@ def time_on_diffusers(
 ) -> Iterator[tuple[Runs, dict[str, float]]]:
     """Give each method a process. After each turn, yield the runs so far and the TFLOP of one."""
     with ExitStack() as stack:
-        pools = {name: stack.enter_context(_own_process(name != "baseline")) for name in methods}
-        with _own_process(True) as pool:  # a process inherits its parent's peak of memory
+        pools = {name: stack.enter_context(_own_process()) for name in methods}
+        with _own_process() as pool:  # a process inherits its parent's peak of memory
             pool.submit(worker.write_weights, setup).result()
         for job in [pool.submit(worker.load, setup, name) for name, pool in pools.items()]:
             job.result()
@@ -53,7 +51,8 @@ def time_on_diffusers(
 
 
 def time_in_host(setup: Setup, methods: list[str], repeats: int) -> Runs:
-    flags = ["--cpu", "--fp32-unet"] if setup.device == "cpu" else ["--bf16-unet"]
+    flags = [f"--{setup.dtype}-unet", "--use-pytorch-cross-attention"]
+    flags += ["--cpu"] * (setup.device == "cpu")
     presets = [name for name in methods if name != "baseline" and not name.endswith("_lean")]
     unet = worker.empty_unet(setup)
     with running_host(flags) as host:
@@ -91,14 +90,10 @@ def _warm(runs: list[dict[str, Any]]) -> float:
     return statistics.median(run["seconds"] for run in runs[1:] or runs)
 
 
-def _own_process(tuned: bool) -> ProcessPoolExecutor:
-    """Huge pages are the product's tuning, so the recipe's process goes without."""
-    context: Any = multiprocessing.get_context("forkserver" if tuned else "spawn")
+def _own_process() -> ProcessPoolExecutor:
+    context: Any = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload([worker.__name__])  # so that diffusers is imported only once
-    pool = ProcessPoolExecutor(1, context)
-    with swapped([(os.environ, HUGE_PAGES, str(int(tuned)))]):
-        pool.submit(int)  # the first job starts the process
-    return pool
+    return ProcessPoolExecutor(1, context)
 
 
 def main() -> None:
@@ -108,19 +103,23 @@ def main() -> None:
     parser.add_argument("--comfyui", action="store_true", help="also in the host's queue")
     parser.add_argument("--shared", action="store_true", help="reuse weights, so as not to page")
     parser.add_argument("--device")
+    parser.add_argument("--dtype", choices=DTYPES, help="of both sides (default: the fastest)")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS[:3])
     parser.add_argument("--repeats", type=int, default=1, help="warm runs; 0 keeps only the first")
     parser.add_argument("--no-count", action="store_true", help="skip the TFLOP, a minute's work")
     parser.add_argument("--iterations", type=int, default=5, help="of the recipe and of published")
     parsed = parser.parse_args()
     device = choose_device(parsed.device)
+    # On these random weights, the recipe's result is not finite in fp16.
+    dtype = parsed.dtype or choose_dtype(None, device, large=True).replace("fp16", "bf16")
+    use_huge_pages()  # for every method's process, and the host's
     with tempfile.TemporaryDirectory() as scratch:
         weights = str(Path(scratch, "unet.safetensors"))
-        setup = Setup(parsed.small, str(device), weights, parsed.iterations, parsed.shared)
+        setup = Setup(parsed.small, str(device), dtype, weights, parsed.iterations, parsed.shared)
         about = asdict(setup) | {
             "weights": "random",
             "case": setup.case,
-            "dtype": str(setup.dtype),
+            "dtype": str(setup.torch_dtype),
             "hardware": device_name(device),
             "machine": platform.machine(),
             "vector_unit": torch.backends.cpu.get_cpu_capability(),

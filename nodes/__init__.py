@@ -2,23 +2,14 @@
 
 from comfy_api.latest import ComfyExtension, io
 
-from .animate import Animate
-from .attention import AttentionCapture, AttentionMaps
-from .card_route import add_test_card_route
-from .decode import Decode
-from .guider import Guider
+from .attention import AttentionCapture, AttentionMaps, LossPlot
+from .conditioning import SetNegative, SetPicture, SetView, SetWeight, TextEncode
 from .host.validation import validated
 from .loader import PocketLoader
-from .optimizer import LossPlot, OptimizerNode
-from .preview import Preview
-from .printing import Print
-from .prompting import SetNegative, SetPicture, SetWeight
-from .sampler import Sampler
-from .score import JudgeLoader, PickBest, Score, add_judges_folder
-from .text import TextEncode
-from .upscale import Upscale
-from .view_kinds import KIND_NODES, ViewNode
-from .views import ApplyView, SetView
+from .output import Animate, Preview, Print
+from .sampling import Decode, Guider, OptimizerNode, Sampler, Upscale
+from .scoring import JudgeLoader, PickBest, Score, add_judges_folder
+from .views import KIND_NODES, ApplyView, ViewNode, add_test_card_route
 
 
 class AnagramExtension(ComfyExtension):

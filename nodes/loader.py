@@ -2,7 +2,7 @@
 
 from comfy_api.latest import io
 
-from ..anagram_core.sources import POCKET
+from ..anagram_core.models.sources import POCKET
 from .host.folders import load_pipeline_folder
 from .sockets import CATEGORY
 

@@ -1,23 +1,27 @@
 """Our socket types, what rides on the host's, and widgets made from the core's options."""
 
+from collections.abc import Sequence
 from typing import Any
 
+import torch
 from comfy_api.latest import io
+from torch import Tensor
 
-from ..anagram_core.card import ModelCard
+from ..anagram_core.io.images import to_bytes
+from ..anagram_core.models.card import ModelCard
 from ..anagram_core.options import Option
-from ..anagram_core.views import MAX_VIEWS
+from ..anagram_core.views import MAX_VIEWS, View
 
 CATEGORY = "anagram"
 ViewSocket = io.Custom("ANAGRAM_VIEW")
 OptimizerSocket = io.Custom("ANAGRAM_OPTIMIZER")
 
-Conditioning = list[Any]  # of [embedding, options]
+HostConditioning = list[Any]  # of [embedding, options]
 
 # Keys in a conditioning's options.
 VIEW = "anagram_view"
 KEYWORDS = "anagram_keywords"
-WORDING = "anagram_wording"
+PROMPT = "anagram_prompt"
 WEIGHT = "anagram_weight"
 NEGATIVE = "anagram_negative"
 PICTURE = "anagram_picture"
@@ -35,7 +39,7 @@ def prompt_input(number: int, optional: bool = False) -> Any:
     return io.Conditioning.Input(f"prompt_{number}", optional=optional, tooltip=tooltip)
 
 
-def prompts_among(inputs: dict[str, Any]) -> list[Conditioning]:
+def prompts_among(inputs: dict[str, Any]) -> list[HostConditioning]:
     prompts = (inputs.get(f"prompt_{view + 1}") for view in range(MAX_VIEWS))
     return [prompt for prompt in prompts if prompt is not None]
 
@@ -71,3 +75,21 @@ def widget(name: str, option: Option, **extras: Any) -> Any:
     # The editor rounds what is typed to the step's decimals, even when told not to round.
     step = 1e-6 if name.endswith("_rate") else 0.001
     return io.Float.Input(name, **({"step": step} | common))
+
+
+def picture_outputs() -> list[Any]:
+    return [
+        io.Image.Output(display_name="picture"),
+        io.Image.Output(display_name="views", tooltip="Each picture's views, in order."),
+    ]
+
+
+def with_views(pictures: Tensor, views: Sequence[View]) -> list[Tensor]:
+    """(batch, 3, height, width) pictures as the two IMAGE outputs."""
+    seen = torch.stack([view(pictures) for view in views], dim=1).flatten(0, 1)
+    return [images.movedim(1, -1).contiguous() for images in (pictures, seen)]
+
+
+def pixels_of(picture: Tensor) -> Tensor:
+    """An IMAGE as (batch, 3, height, width) bytes."""
+    return to_bytes(picture[..., :3].clamp(0, 1).movedim(-1, 1))

@@ -1,37 +1,105 @@
-"""Nodes that attach a view to a prompt, and apply it."""
+"""Nodes that make and apply views, and the route that gives the editor their test cards."""
 
-from typing import Any
+import asyncio
+from collections.abc import Sequence
+from inspect import getdoc
+from typing import Any, ClassVar
 
-import node_helpers
 import torch
+from aiohttp import web
 from comfy_api.latest import io
+from server import PromptServer
 from torch import Tensor
 
 from ..anagram_core.errors import AnagramError
-from ..anagram_core.views import View
-from ..anagram_core.views.step import PIXELS_A_CELL
-from .runs import RUN, found_run
-from .sockets import CATEGORY, VIEW, Conditioning, ViewSocket
+from ..anagram_core.options import Option, options_of
+from ..anagram_core.render.viewer import Exhibit, as_address, card_for, show_of
+from ..anagram_core.views import KINDS, PIXELS_PER_CELL, VIEWS, Step, View
+from ..anagram_core.views.uv_map import UvMap
+from .host.runs import RUN, found_run
+from .sockets import CATEGORY, ViewSocket, widget
+
+# The editor changes any widget called "seed" after each run, and a puzzle's cut should stay.
+_SEED_WIDGET = "shuffle"
 
 
-class SetView(io.ComfyNode):
+def _schema(node_id: str, name: str, category: str, about: str, inputs: list[Any]) -> io.Schema:
+    after = ViewSocket.Input("after", optional=True, tooltip="A view that is applied first.")
+    return io.Schema(
+        node_id=node_id,
+        display_name=name,
+        category=category,
+        description=about,
+        inputs=[*inputs, after],
+        outputs=[ViewSocket.Output(display_name="view")],
+    )
+
+
+class ViewNode(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
-        return io.Schema(
-            node_id="AnagramSetView",
-            display_name="Anagram Set View",
-            category=CATEGORY,
-            description="Says in which view a prompt appears. Without it, a prompt is upright.",
-            inputs=[
-                io.Conditioning.Input("conditioning", tooltip="What the view should show."),
-                ViewSocket.Input("view", tooltip="How the picture is moved to show it."),
-            ],
-            outputs=[io.Conditioning.Output()],
+        kind = io.Combo.Input(
+            "kind",
+            options=list(VIEWS),
+            default="flip_vertical",
+            tooltip="What is done to the picture. Turns are clockwise. To change a kind's "
+            "settings, use its own node, such as Anagram Jigsaw View.",
         )
+        about = "A way of looking at the picture: flipped, turned, rearranged, mirrored or blurred."
+        return _schema("AnagramView", "Anagram View", CATEGORY, about, [kind])
 
     @classmethod
-    def execute(cls, conditioning: Conditioning, view: View) -> io.NodeOutput:
-        return io.NodeOutput(node_helpers.conditioning_set_values(conditioning, {VIEW: view}))
+    def execute(cls, kind: str, after: View | None = None) -> io.NodeOutput:
+        return io.NodeOutput((after or View()).then(View.parse(str(kind), files=False)))
+
+
+class KindNode(io.ComfyNode):
+    step: ClassVar[type[Step]]
+
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        title = cls.step.kind.replace("_", " ").title().replace("Uv", "UV")
+        node_id, about = f"Anagram{cls.step.__name__}View", getdoc(cls.step) or ""
+        return _schema(node_id, f"Anagram {title} View", f"{CATEGORY}/views", about, cls.inputs())
+
+    @classmethod
+    def inputs(cls) -> list[Any]:
+        return [_widget(name, option) for name, option in options_of(cls.step)]
+
+    @classmethod
+    def execute(cls, after: View | None = None, **widgets: Any) -> io.NodeOutput:
+        settings = {"seed" if name == _SEED_WIDGET else name: widgets[name] for name in widgets}
+        return io.NodeOutput((after or View()).then(View.of(cls.step(**settings))))
+
+
+class UvMapNode(KindNode):
+    step = UvMap
+
+    @classmethod
+    def inputs(cls) -> list[Any]:
+        about = (
+            "Red says how far across each place looks, and green how far down. Blue is backdrop."
+        )
+        return [io.Image.Input("image", tooltip=about), *super().inputs()]
+
+    @classmethod
+    def execute(cls, after: View | None = None, **inputs: Any) -> io.NodeOutput:
+        image: Tensor = inputs.pop("image")
+        table = UvMap.table_of(image[0].movedim(-1, 0).float().cpu().numpy())
+        return super().execute(after, table=table, **inputs)
+
+
+def _widget(name: str, option: Option) -> Any:
+    coarse = isinstance(option.default, float) and option.high > 100  # millimetres and degrees
+    extras = {"step": 0.5} if coarse else {}
+    return widget(_SEED_WIDGET if name == "seed" else name, option, **extras)
+
+
+KIND_NODES = [
+    UvMapNode if step is UvMap else type(f"{step.__name__}Node", (KindNode,), {"step": step})
+    for step in KINDS.values()
+    if any(options_of(step))
+]
 
 
 class ApplyView(io.ComfyNode):
@@ -96,6 +164,32 @@ def _moved_latent(latent: dict[str, Any], view: View, inverse: bool) -> dict[str
     height, width = latent["samples"].shape[-2:]
     moved.pop(RUN, None)
     run = found_run(latent)
-    if run and view.keeps_grid(width * PIXELS_A_CELL, height * PIXELS_A_CELL):
+    if run and view.keeps_grid(width * PIXELS_PER_CELL, height * PIXELS_PER_CELL):
         moved[RUN] = run.after(view.inverse if inverse else view)
     return moved
+
+
+def add_test_card_route() -> None:
+    PromptServer.instance.routes.post("/anagram/test_card")(_answer)
+
+
+async def _answer(request: web.Request) -> web.Response:
+    """The request lists a chain of view nodes, each with its widgets' values."""
+    try:
+        show = await asyncio.to_thread(_card_show, await request.json())
+    except AnagramError as error:  # settings that are half typed are no fault of the request
+        return web.json_response({"error": str(error)})
+    except (KeyError, TypeError, ValueError):
+        return web.json_response({"error": "This is not a chain of view nodes."}, status=400)
+    return web.json_response(text=show)
+
+
+def _card_show(chain: Sequence[dict[str, Any]]) -> str:
+    makers: list[Any] = [ViewNode, *KIND_NODES]
+    nodes = {node.define_schema().node_id: node for node in makers}
+    view = View()
+    for link in chain:
+        if (node := nodes[link["node"]]) is UvMapNode:
+            raise AnagramError("A UV map is read when the workflow runs, so has no test card.")
+        (view,) = node.execute(after=view, **link["values"]).args
+    return show_of([Exhibit(card_for(view))], (View(), view), ("", ""), as_address)

@@ -3,8 +3,6 @@ from functools import cache
 from pathlib import Path
 
 import pytest
-import torch
-from diffusers import UNet2DConditionModel
 from hypothesis import settings
 
 from anagram_core import load_model
@@ -32,17 +30,3 @@ def recipe_latents():
         return recipe.sample(fixtures.small_unet(), **inputs, s=recipe.Settings(**case))["latent"]
 
     return latents
-
-
-@pytest.fixture(scope="session")
-def wide_parity():
-    """A case, a UNet wide enough for the CPU's stand-in layers, and the recipe's latents."""
-    widths = {"block_out_channels": (32, 64, 256), "attention_head_dim": (1, 2, 8)}
-
-    def unet():
-        torch.manual_seed(0)
-        return UNet2DConditionModel(**fixtures.SMALL_SDXL | widths).eval().requires_grad_(False)
-
-    case = {"view": "rotate_90", "tokens": [[1], [2]], "iterations": 1, "optimized_steps": 1}
-    found = recipe.sample(unet(), **fixtures.case_inputs("wide"), s=recipe.Settings(**case))
-    return case | {"name": "wide"}, unet(), found["latent"]

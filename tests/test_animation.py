@@ -6,14 +6,14 @@ import pytest
 import torch
 from PIL import Image, ImageSequence
 
+from anagram_core.api.results import Anagram
 from anagram_core.cli import main
 from anagram_core.errors import AnagramError
-from anagram_core.results import Anagram, to_image
-from anagram_core.showing.animation import Animation
-from anagram_core.showing.frames import BACKDROP, MoveDrawer
-from anagram_core.showing.lettering import font, wrapped
-from anagram_core.showing.motion import tour_of
-from anagram_core.showing.reveal import Reveal
+from anagram_core.io.images import to_image
+from anagram_core.render.animation import Animation, Reveal
+from anagram_core.render.frames import BACKDROP, MoveDrawer
+from anagram_core.render.lettering import font, wrapped
+from anagram_core.render.motion import tour_of
 from anagram_core.views import VIEWS, View
 
 SIDE = 64
@@ -65,7 +65,7 @@ def test_the_pieces_arrive_by_themselves_without_the_closing_fade(name):
     drawer = drawer_of(name, pixels := smooth())
     drawer.end = Image.new("RGB", (SIDE, SIDE))
     object.__setattr__(drawer.move.keys[-1], "blend", 0)
-    shown = VIEWS[name].shows(SIDE, SIDE).numpy() > 0.5
+    shown = VIEWS[name].carry(torch.ones(SIDE, SIDE)).numpy() > 0.5
     assert np.percentile(distance(drawer.frame(1), seen(name, pixels))[shown], 90) < 8
     assert distance(drawer.frame(0.001), seen("identity", pixels)).mean() < 3
 

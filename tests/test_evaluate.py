@@ -5,13 +5,12 @@ import pytest
 from safetensors.torch import load_file, save_file
 
 from anagram_core import generate
-from anagram_core.card import ModelCard
 from anagram_core.cli import main
-from anagram_core.evaluation.methods import default_methods, parse_method
+from anagram_core.evaluation.plan import Trial, default_methods, parse_method
 from anagram_core.evaluation.summary import interval
-from anagram_core.evaluation.trials import Trial
-from anagram_core.results import read_pixels
-from anagram_core.sources import POCKET
+from anagram_core.io.images import read_pixels
+from anagram_core.models.card import ModelCard
+from anagram_core.models.sources import POCKET
 
 HOSTILE = "a cat </script><b>/* report.js */"
 

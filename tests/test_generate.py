@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from anagram_core import AnagramError, Judge, View, api, generate
+from anagram_core import AnagramError, Judge, View, generate
+from anagram_core.api.generating import fulfil
 from anagram_core.cli import main
+from anagram_core.models.sources import POCKET
 from anagram_core.settings import PRESETS
-from anagram_core.sources import POCKET
 
 PAIR = ["a duck", "a rabbit"]
 QUICK = {"preset": "average", "size": (64, 64)}
@@ -56,9 +57,9 @@ def test_commands_that_overlap_each_name_a_sheet_of_their_own(tmp_path, monkeypa
     def overtaken(*arguments):
         monkeypatch.undo()
         main([*command, "--size", "64"])
-        return api.fulfil(*arguments)
+        return fulfil(*arguments)
 
-    monkeypatch.setattr(api, "fulfil", overtaken)
+    monkeypatch.setattr("anagram_core.cli.generate.fulfil", overtaken)
     main([*command, "--size", "128"])
     sheets = re.findall(r"side by side in (.*)\.$", capsys.readouterr().out, re.M)
     small, large = (pixels(Path(sheet)).shape[1] for sheet in sheets)

@@ -1,7 +1,7 @@
 import pytest
 
 from anagram_core import AnagramError
-from anagram_core.keywords import keyword_flags
+from anagram_core.s2co.keywords import keyword_flags
 
 VOCABULARY = {
     "a": [1],

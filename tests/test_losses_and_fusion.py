@@ -5,16 +5,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from anagram_core.method.dct import low_spectrum
-from anagram_core.method.fusion import fusion_weights
-from anagram_core.method.losses import structure_loss
-from anagram_core.method.routes import Route
-from anagram_core.settings import Settings
+from anagram_core.s2co.fusion import Fusion, attention_weights
+from anagram_core.s2co.losses import low_pass, structure_loss
 from anagram_core.views import View
-
-
-def route(*views, weights=(1, 1, 1), **settings):
-    return Route(tuple(map(View.parse, views)), weights[: len(views)], Settings(**settings))
 
 
 def wave(down, across, height=40, width=60):
@@ -25,7 +18,7 @@ def wave(down, across, height=40, width=60):
 
 
 def energy(latent, form, percentile=10):
-    return low_spectrum(latent, percentile, form).square().sum() / latent.square().sum()
+    return low_pass(latent, percentile, form).square().sum() / latent.square().sum()
 
 
 @pytest.mark.parametrize(
@@ -42,29 +35,31 @@ def test_a_small_latent_still_keeps_its_mean():
 
 
 def test_two_views_structure_loss_is_their_clean_predictions_distance():
-    cleans = torch.stack([wave(1, 1), (wave(1, 2) + wave(20, 20)).flip(-2), wave(2, 2)])[:, None]
+    denoised = torch.stack([wave(1, 1), (wave(1, 2) + wave(20, 20)).flip(-2), wave(2, 2)])[:, None]
+    # A negative has a layout of its own.
     expected = (wave(1, 1) - wave(1, 2)).square().sum()[None]
-    views = "identity", "flip_vertical", "negate"  # a negative has a layout of its own
-    torch.testing.assert_close(structure_loss(cleans[:2], route(*views[:2]), 10, "2d"), expected)
-    torch.testing.assert_close(structure_loss(cleans, route(*views), 10, "2d"), expected)
+    views = list(map(View.parse, ["identity", "flip_vertical", "negate"]))
+    torch.testing.assert_close(structure_loss(denoised[:2], views[:2], 10, "2d"), expected)
+    torch.testing.assert_close(structure_loss(denoised, views, 10, "2d"), expected)
 
 
 @given(st.integers(2, 4), st.integers(0, 1000), st.sampled_from([0, 1e-30, 1e-3, 1]))
 def test_fusion_weights_are_shares_whatever_the_maps(views, seed, scale):
     maps = torch.rand(views, 2, 1, 3, 5, generator=torch.Generator().manual_seed(seed)) ** 8
     maps[-1] *= scale  # a weak last map shifts the others below zero
-    weights = fusion_weights(maps)
+    weights = attention_weights(maps)
     assert weights.min() >= 0
     torch.testing.assert_close(weights.sum(0), torch.ones(2, 1, 3, 5))
 
 
 def test_a_place_goes_to_the_view_that_attends_there():
     maps = torch.tensor([[1.0, 0], [1, 0]]).view(2, 1, 1, 1, 2)
-    cleans = torch.tensor([[4.0, 4], [8, 8]]).view(2, 1, 1, 1, 2)
+    denoised = torch.tensor([[4.0, 4], [8, 8]]).view(2, 1, 1, 1, 2)
 
-    def agreed(**options):
-        return route("identity", "flip_horizontal", **options).agree(cleans, maps).flatten()
+    def fused(weights=(1, 1), by_attention=True):
+        fusion = Fusion((View(), View.parse("flip_horizontal")), weights, by_attention)
+        return fusion.fuse(denoised, maps, None).flatten()
 
-    assert agreed().tolist() == pytest.approx([4, 8, 8, 4])
-    assert agreed(fusion="mean").tolist() == [6] * 4
-    assert agreed(fusion="mean", weights=(3, 1)).tolist() == [5] * 4
+    assert fused().tolist() == pytest.approx([4, 8, 8, 4])
+    assert fused(by_attention=False).tolist() == [6] * 4
+    assert fused(by_attention=False, weights=(3, 1)).tolist() == [5] * 4

@@ -5,73 +5,72 @@ import pytest
 import torch
 
 from anagram_core import AnagramError, View, generate
-from anagram_core.method.guidance import Guidance
-from anagram_core.method.losses import semantic_loss, structure_loss
-from anagram_core.method.optimizer import Objective, optimize
-from anagram_core.method.routes import Route
-from anagram_core.method.text import Prompts, Text, cycled
-from anagram_core.settings import PRESETS
+from anagram_core.s2co.conditioning import Conditioning, cycled
+from anagram_core.s2co.denoiser import Batch, GuidedModel
+from anagram_core.s2co.fusion import Fusion, to_views
+from anagram_core.s2co.losses import semantic_loss, structure_loss
+from anagram_core.s2co.optimize import Objective, optimize
+from anagram_core.settings import Optimizer
 
 SIGMA = 4.0817
+VIEWS = View(), View.parse("rotate_90")
 
 
 @pytest.fixture
-def guidance(pocket):
-    texts = [pocket.encode("a duck"), pocket.encode("a red rabbit", "rabbit")]
-    prompts = Prompts.assemble(texts, [None, None], PRESETS["published"])
-    return Guidance(pocket.denoiser, prompts, SIGMA, cfg=2.0)
+def model(pocket):
+    pocket.denoiser.prepare(Batch((), 0, optimizes=True, gradient_checkpointing=False))
+    cond = Conditioning.join([pocket.encode("a duck"), pocket.encode("a red rabbit", "rabbit")])
+    return GuidedModel(pocket.denoiser, cond, Conditioning(0 * cond.embedding[:, :, :1]))
 
 
 @pytest.fixture
 def latent(pocket):
-    shape = 3, pocket.latent_channels, 8, 8
+    shape = 3, pocket.denoiser.latent_channels, 8, 8
     return SIGMA * torch.randn(shape, generator=torch.Generator().manual_seed(0))
 
 
-def route(**options):
-    return Route((View(), View.parse("rotate_90")), (1, 1), PRESETS["published"].changed(**options))
+def objective(model, latent, **options):
+    return Objective(model, VIEWS, Optimizer(**options), to_views(VIEWS, latent), SIGMA, cfg=2.0)
 
 
-def run(guidance, latent, **options):
+def run(model, latent, **options):
     with torch.no_grad():
-        return optimize(guidance, route(**options), route().spread(latent), lambda: None)
+        return optimize(objective(model, latent, **options), lambda: None)
 
 
-def test_one_null_vector_descends_as_a_full_null_of_zeros_would(guidance, latent):
-    zeros = Text(torch.zeros_like(guidance.prompts.text.embedding))
-    full = replace(guidance, prompts=replace(guidance.prompts, null=zeros))
+def test_one_null_vector_descends_as_a_full_null_of_zeros_would(model, latent):
+    full = replace(model, uncond=Conditioning(torch.zeros_like(model.cond.embedding)))
     options = {"iterations": 3, "null_rate": 1e-3, "latent_rate": 0}
-    losses = run(guidance, latent, **options).losses
+    losses = run(model, latent, **options).losses
     assert not torch.equal(losses[0], losses[-1])
     torch.testing.assert_close(losses, run(full, latent, **options).losses, rtol=1e-3, atol=1e-4)
 
 
-def test_split_routing_sends_each_loss_to_its_own_variable(guidance, latent):
-    null = cycled(guidance.prompts.null.embedding, len(latent)).clone().requires_grad_()
-    seen = route().spread(latent.requires_grad_())
-    noise, maps = guidance.estimate(seen, Text(null))
-    structure = structure_loss(seen - SIGMA * noise, route(), 5, "2d").sum()
+def test_split_routing_sends_each_loss_to_its_own_variable(model, latent):
+    null = cycled(model.uncond.embedding, len(latent)).clone().requires_grad_()
+    x = to_views(VIEWS, latent.requires_grad_())
+    denoised, maps = replace(model, uncond=Conditioning(null))(x, SIGMA, cfg=2.0)
+    structure = structure_loss(denoised, VIEWS, 5, "2d").sum()
     (to_null,) = torch.autograd.grad(structure, null, retain_graph=True)
     (to_latent,) = torch.autograd.grad(semantic_loss(maps).sum(), latent)
 
-    objective = Objective(guidance, route(routing="split"), seen.detach())
-    point = objective.evaluate(torch.zeros_like(latent)[None], null)
+    point = objective(model, latent.detach(), routing="split")(torch.zeros_like(latent)[None], null)
 
     assert (point.null_gradient - to_null).norm() < 1e-3 * to_null.norm()
-    assert (point.latent_gradient[0] - to_latent).norm() < 1e-3 * to_latent.norm()
+    assert (point.shift_gradient[0] - to_latent).norm() < 1e-3 * to_latent.norm()
 
 
-def test_with_backtracking_the_loss_never_rises(guidance, latent):
+def test_with_backtracking_the_loss_never_rises(model, latent):
     options = {"iterations": 8, "null_rate": 0, "latent_rate": 30, "semantic_weight": 0}
-    structure = run(guidance, latent, backtrack=True, **options).losses[:, 0]
+    structure = run(model, latent, backtrack=True, **options).losses[:, 0]
     assert (structure.diff(dim=0) <= 0).all()
     assert (structure[-1] < structure[0]).all()
 
 
-def test_a_picture_descends_alike_alone_and_in_a_batch(guidance, latent):
+def test_a_picture_descends_alike_alone_and_in_a_batch(model, latent):
     options = {"iterations": 2, "null_rate": 1e-3, "latent_rate": 1e-3}
-    together, alone = run(guidance, latent, **options), run(guidance, latent[2:], **options)
-    torch.testing.assert_close(together.seen[:, 2:], alone.seen, rtol=1e-4, atol=1e-4)
+    together, alone = run(model, latent, **options), run(model, latent[2:], **options)
+    torch.testing.assert_close(together.x[:, 2:], alone.x, rtol=1e-4, atol=1e-4)
 
 
 def test_divergence_is_stepped_back_from_and_reported(pocket):
@@ -83,15 +82,15 @@ def test_divergence_is_stepped_back_from_and_reported(pocket):
 
 
 def test_an_overflowing_vae_is_an_error_and_not_a_black_picture():
-    overflowing = replace(route(), codec=SimpleNamespace(decode=lambda latent: latent / 0 * 0))
+    overflowing = SimpleNamespace(decode=lambda latent: latent / 0 * 0)
     with pytest.raises(AnagramError, match="VAE overflowed"):
-        overflowing.picture(torch.ones(2, 1, 3, 4, 4), None)
+        Fusion(VIEWS, (1, 1)).decode(torch.ones(2, 1, 3, 4, 4), None, overflowing)
 
 
-def test_one_polyak_step_lowers_the_loss_alike_at_any_scale(guidance, latent):
+def test_one_polyak_step_lowers_the_loss_alike_at_any_scale(model, latent):
     options = {"step_rule": "polyak", "iterations": 1, "null_rate": 0.5, "latent_rate": 1}
     options |= {"percentile": 30, "semantic_weight": 0, "backtrack": True}
-    plain, magnified = (run(guidance, latent, structure_weight=w, **options) for w in (1, 1e4))
+    plain, magnified = (run(model, latent, structure_weight=w, **options) for w in (1, 1e4))
     before, after = plain.losses[:, 0]
     assert (after / before).mean() < 0.8
-    torch.testing.assert_close(magnified.seen, plain.seen, rtol=1e-3, atol=1e-3)
+    torch.testing.assert_close(magnified.x, plain.x, rtol=1e-3, atol=1e-3)

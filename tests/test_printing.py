@@ -9,9 +9,8 @@ import torch
 
 from anagram_core import Anagram, View
 from anagram_core.cli import main
-from anagram_core.printing.marks import Marks
-from anagram_core.printing.settings import PrintSettings
-from anagram_core.printing.sheets import printed
+from anagram_core.render.marks import Marks
+from anagram_core.render.printing import PrintSettings, printed
 
 DOTS = 5  # a millimetre
 RED = torch.tensor([255, 0, 0], dtype=torch.uint8).view(3, 1, 1).expand(3, 64, 64)
@@ -66,7 +65,11 @@ def test_the_footprint_is_where_the_mirror_stands(view, centre, diameter, advice
     assert np.linalg.norm(marked - centre, axis=1) == pytest.approx(diameter / 2, abs=0.6)
     assert advice in words_in(pdf)
     x, y = centre
-    assert not View.parse(view).covers(180, 180)[y - 15 : y + 15, x - 15 : x + 15].any()
+    assert (
+        not View.parse(view)
+        .carry_back(torch.ones(180, 180))[y - 15 : y + 15, x - 15 : x + 15]
+        .any()
+    )
 
 
 def test_the_svg_cuts_where_the_pdf_draws_and_where_pieces_meet():

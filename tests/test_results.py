@@ -10,10 +10,11 @@ import pytest
 import torch
 from PIL import Image, ImageCms
 
-from anagram_core import Anagram, AnagramError, View, files
-from anagram_core.files import write_new
-from anagram_core.records import as_png_text, record_of
-from anagram_core.results import read_pixels
+from anagram_core import Anagram, AnagramError, View
+from anagram_core.api.records import as_png_text, record_of
+from anagram_core.io import files
+from anagram_core.io.files import write_new
+from anagram_core.io.images import read_pixels
 from anagram_core.views import VIEWS
 
 PIXELS = torch.randint(256, (3, 32, 32), generator=torch.Generator().manual_seed(0)).byte()

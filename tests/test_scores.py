@@ -8,8 +8,8 @@ from PIL import Image
 
 from anagram_core import AnagramError, Judge, View, generate
 from anagram_core.cli import main
-from anagram_core.results import read_pixels
-from anagram_core.scores import Scores, side_by_side
+from anagram_core.io.images import read_pixels
+from anagram_core.scoring.scores import Scores, side_by_side
 
 
 def test_the_three_scores_by_their_definitions():

@@ -7,7 +7,7 @@ import torch
 
 from anagram_core import load_model
 from anagram_core.cli import main
-from anagram_core.results import read_pixels
+from anagram_core.io.images import read_pixels
 from benchmarks.random_sdxl import write_random_sdxl
 
 COMMAND = ["generate", "a duck", "a rabbit", "--view", "rotate_90", "--device", "cpu"]

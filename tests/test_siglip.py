@@ -5,7 +5,7 @@ import torch
 from transformers import AutoProcessor
 
 from anagram_core import AnagramError, Judge, View, generate
-from anagram_core.sources import JUDGE
+from anagram_core.models.sources import JUDGE
 
 
 @pytest.fixture(scope="module")

@@ -10,8 +10,9 @@ from torch.nn import functional
 
 from anagram_core import AnagramError, View
 from anagram_core.options import options_of
+from anagram_core.s2co.blending import component
 from anagram_core.views import KINDS, VIEWS, Hybrid, Rearrangement, check_fit
-from anagram_core.views.jigsaw import Jigsaw
+from anagram_core.views.puzzles import Jigsaw
 from anagram_core.views.symmetries import SYMMETRIES
 from anagram_core.views.tables import kept
 
@@ -185,10 +186,10 @@ def test_a_hybrid_s_parts_sum_to_the_whole(step, symmetry):
     near, far = noise(3, 24, 24, seed=1), noise(3, 24, 24, seed=2)
 
     def combined(near, far):
-        return near + view.claim(view.move(far)) - view.claim(view.move(near))
+        return near + component(view, view.move(far)) - component(view, view.move(near))
 
     # The part that the view claims is the part that the eye sees in it.
-    torch.testing.assert_close(view.claim(view.move(whole)), view.back(view(whole)))
+    torch.testing.assert_close(component(view, view.move(whole)), view.back(view(whole)))
     blank = torch.zeros_like(whole)
     torch.testing.assert_close(combined(whole, blank) + combined(blank, whole), whole)
     flat = torch.full_like(whole, 0.3)
@@ -197,7 +198,7 @@ def test_a_hybrid_s_parts_sum_to_the_whole(step, symmetry):
 
 def test_the_grey_of_a_colour_hybrid_is_all_the_grey_view_s():
     view, colours, grey = VIEWS["hybrid_color"], noise(3, 8, 8), noise(3, 8, 8, seed=1)
-    torch.testing.assert_close(view(colours + view.claim(grey - colours)), view(grey))
+    torch.testing.assert_close(view(colours + component(view, grey - colours)), view(grey))
     as_bytes = (colours * 255).byte()
     by_pillow = Image.fromarray(as_bytes.movedim(0, -1).numpy()).convert("L")
     assert np.abs(view(as_bytes)[0].int().numpy() - by_pillow).max() <= 1
@@ -219,7 +220,10 @@ def test_blurs_spread_a_dot_as_their_settings_say():
 @pytest.mark.parametrize("name", WARPS)
 def test_a_warp_is_undone_where_it_covers_and_its_backdrop_does_not_bleed(name):
     view, picture = VIEWS[name], smooth(128)
-    covers, shows = view.covers(128, 128) > 0.5, view.shows(128, 128) > 0.5
+    covers, shows = (
+        view.carry_back(torch.ones(128, 128)) > 0.5,
+        view.carry(torch.ones(128, 128)) > 0.5,
+    )
     assert 0.4 < covers.float().mean() < 0.9
     assert (view.back(view(picture)) - picture)[:, covers].abs().mean() < 0.02
     assert (view(picture)[:, ~shows] == 1).all()
@@ -286,7 +290,7 @@ def test_a_uv_map_looks_where_its_colours_say_and_outlives_its_file(lens):
     assert (1 - view(picture) - picture.flip(-1))[:, 18:].abs().mean() < 0.005
     assert (from_the_bottom(picture) - picture.flip(-1, -2))[:, 18:].abs().mean() < 0.005
     assert (view.back(view(picture)) - picture)[:, 18:].abs().mean() < 0.005
-    assert not view.covers(64, 64)[:16].any()
+    assert not view.carry_back(torch.ones(64, 64))[:16].any()
 
 
 def test_text_from_elsewhere_cannot_open_a_file(lens):

@@ -6,7 +6,7 @@ import torch
 from PIL import Image
 
 from anagram_core import AnagramError, View
-from anagram_core.request import views_for
+from anagram_core.api.request import views_for
 from anagram_core.views import VIEWS
 from anagram_core.views.symmetries import SYMMETRIES
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import torch
 
-from anagram_core.backends.model import load_model
-from anagram_core.judge import Judge
+from anagram_core.models.loading import load_model
+from anagram_core.scoring.judge import Judge
 from anagram_core.views import View
 from training.autoencoder import train_autoencoder
 from training.dino import DINO

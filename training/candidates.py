@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from anagram_core.backends.model import Model
 from anagram_core.evaluation.pairs import read_pairs
-from anagram_core.method.finishing import finished
-from anagram_core.method.noise import trailing_sigmas
-from anagram_core.method.routes import route_for
-from anagram_core.method.sampler import sample
-from anagram_core.method.text import Prompts, Text
+from anagram_core.models.loading import Model
+from anagram_core.s2co.blending import with_contrast
+from anagram_core.s2co.conditioning import Conditioning
+from anagram_core.s2co.denoiser import GuidedModel
+from anagram_core.s2co.fusion import Fusion
+from anagram_core.s2co.sampling import sample
 from anagram_core.settings import PRESETS, Settings
 from anagram_core.views import View
 from training.captions import Captioner, plain_traits
@@ -35,19 +35,19 @@ def paint_candidates(run: Run, model: Model) -> Tensor:
     """Every view of a batch of anagrams of random pairs, in 0..1. Some batches are plain icons."""
     count, settings = run.sized(768), _settings()
     views = (View(),) if random.random() < 0.1 else (View(), View.parse(random.choice(_TURNS)))
-    text = _random_text(run, model, len(views), count)
-    prompts = Prompts(text, Text(torch.zeros_like(text.embedding[:, :1, :1])))
+    cond = _random_cond(run, model, len(views), count)
+    uncond = Conditioning(torch.zeros_like(cond.embedding[:, :1, :1]))
     shape = count, LATENT_CHANNELS, LATENT_SIZE, LATENT_SIZE
-    sigmas = trailing_sigmas(model.denoiser.training_sigmas, settings)
 
     def noise(draws: int) -> Tensor:
         return torch.randn(draws, *shape, device=run.device)
 
-    route = route_for(views, (), (PICTURE_SIZE, PICTURE_SIZE), None, settings)
-    latents = route.latent(*sample(model.denoiser, prompts, route, sigmas, noise).last)
+    fusion = Fusion(views, (1.0,) * len(views), by_attention=False)
+    guided, sigmas = GuidedModel(model.denoiser, cond, uncond), model.denoiser.sigmas(settings)
+    latents = sample(guided, fusion, None, settings, sigmas, noise).latent(None)
     with run.autocast():
         pictures = decode_latents(model.pipeline.vae, latents).clamp(-1, 1) / 2 + 0.5
-    pictures = finished(pictures, settings.contrast, settings.brightness)
+    pictures = with_contrast(pictures, settings.contrast).clamp(0, 1)
     return torch.cat([_sometimes_filtered(view(pictures)) for view in views])
 
 
@@ -58,13 +58,13 @@ def _settings() -> Settings:
     return PRESETS["match"].changed(drafts=random.randint(1, 16), independence=independence)
 
 
-def _random_text(run: Run, model: Model, views: int, count: int) -> Text:
+def _random_cond(run: Run, model: Model, views: int, count: int) -> Conditioning:
     pairs = torch.multinomial(odds_of_pairs().flatten(), count, replacement=True)
     subjects = torch.cat([pairs // len(SUBJECTS), pairs % len(SUBJECTS)][:views]).to(run.device)
     tokens, is_name = Captioner(run.device).write(plain_traits(subjects))
     embedding = encode_tokens(model.pipeline.text_encoder, tokens)
-    text = Text(embedding, None, is_name)
-    return text.map(lambda tensor: tensor.float().unflatten(0, (views, count)))
+    cond = Conditioning(embedding, None, is_name)
+    return cond.map(lambda tensor: tensor.float().unflatten(0, (views, count)))
 
 
 @cache

@@ -46,7 +46,7 @@ class LatentPool:
         encoder: Callable[[Tensor], Tensor],
         count: int,
         size: tuple[int, int] = SQUARE,
-    ) -> "LatentPool":
+    ) -> LatentPool:
         batch, parts = run.sized(512), []
         for _ in range(max(1, run.sized(count) // run.shrink // batch)):
             pictures = drawings.sample(batch, size)

@@ -45,7 +45,7 @@ THIN_FACES = ("thin", "hairline", "light")
 def list_faces(package: str) -> list[Path]:
     try:
         listing = subprocess.check_output(["dpkg", "-L", f"fonts-{package}"], text=True)
-    except (OSError, subprocess.CalledProcessError):
+    except OSError, subprocess.CalledProcessError:
         packages = " ".join(f"fonts-{name}" for name in FONTS)
         raise SystemExit(f"The letters need Debian's fonts: apt-get install {packages}") from None
     paths = [Path(line) for line in sorted(listing.splitlines()) if line.endswith((".ttf", ".otf"))]

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from anagram_core.backends.model import Model
+from anagram_core.models.loading import Model
 from training.candidates import paint_candidates
 from training.captions import Captioner, plain_traits
 from training.networks import JUDGE_SIZE, build_judge, encode_tokens, run_clip_layers

@@ -10,8 +10,8 @@ from diffusers import StableDiffusionPipeline
 from PIL import Image
 from torch import Tensor
 
-from anagram_core.judge import Judge
-from anagram_core.sources import JUDGE, POCKET
+from anagram_core.models.sources import JUDGE, POCKET
+from anagram_core.scoring.judge import Judge
 from training.pictures import Drawings
 from training.vocabulary import THINGS, plain_prompt
 

@@ -1,5 +1,5 @@
-// Draws one moment of a move. The moves are plain data from anagram_core/showing/motion.py, and
-// anagram_core/showing/frames.py draws the same data for export.
+// Draws one moment of a move. The moves are plain data from anagram_core/render/motion.py, and
+// anagram_core/render/frames.py draws the same data for export.
 
 const MOVING_SIDE = 640;
 const WARP_SIDE = 384; // a warp is drawn pixel by pixel, so at no more than this size

@@ -1,5 +1,5 @@
 // The viewer: a picture that moves to each of its views. It knows nothing of the editor.
-// What it shows comes from anagram_core/showing/show.py.
+// What it shows comes from anagram_core/render/viewer.py.
 
 import { drawMove, drawStill, scratchOf } from "./motion.js";
 

@@ -6,20 +6,27 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 
-from .. import __version__
+from ..api.records import __version__
 from ..errors import AnagramError, is_out_of_memory
-from . import animate, evaluate, generate, printing, score
+from . import evaluate, generate, pictures
 
 
 def run() -> None:
-    """The console script."""
+    """The console script. The process is its own, so it may tune what the library leaves alone."""
     # Importing torch makes millions of objects, and sweeping them for garbage costs a second.
     gc.set_threshold(200_000)
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
-    status = main()
-    gc.freeze()
-    sys.exit(status)
+    os.environ.setdefault("DIFFUSERS_VERBOSITY", "error")
+    use_huge_pages()
+    sys.exit(main())
+
+
+def use_huge_pages() -> None:
+    """Let Linux map large tensors in 2 MB at a time. torch reads this at its first tensor."""
+    if Path("/sys/kernel/mm/transparent_hugepage").exists():
+        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -28,7 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (generate, animate, printing, score, evaluate):
+    for command in (generate, pictures, evaluate):
         command.add_to(commands)
     parsed = parser.parse_args(arguments)
     try:

@@ -2,13 +2,19 @@
 
 import argparse
 import re
+from itertools import chain
 from typing import Any
 
+lazy import diffusers
+lazy import torch
+lazy import transformers
+
+from ..models.devices import DTYPES
+from ..models.sources import locate
 from ..options import Option, options_of
 from ..settings import Optimizer, Settings
 from ..views import VIEWS
-
-_OPTIONS = dict(options_of(Settings)) | dict(options_of(Optimizer))
+lazy from ..models.loading import Model, load_model
 
 
 def add_view(parser: argparse.ArgumentParser) -> None:
@@ -37,20 +43,34 @@ def add_model(parser: argparse.ArgumentParser, default: str | None = "pocket") -
         "--size", type=_size, help="512, or 768x512 (default: the model's own, up to 512)"
     )
     add_device(parser)
+    parser.add_argument(
+        "--dtype",
+        choices=DTYPES,
+        help="the model's precision (default: fp16 on a GPU; on a CPU, bf16 for a large model if "
+        "the CPU has instructions for it, and else fp32)",
+    )
+
+
+def load_chosen_model(parsed: argparse.Namespace, device: torch.device) -> Model:
+    if locate(parsed.model):  # only a download is worth a progress bar
+        diffusers.utils.logging.disable_progress_bar()
+        transformers.utils.logging.disable_progress_bar()
+    return load_model(parsed.model, str(device), parsed.config, parsed.dtype)
 
 
 def add_device(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--device", help="cuda, mps or cpu (default: the fastest there is)")
+    parser.add_argument("--device", help="cuda, mps or cpu (default: the fastest that works)")
 
 
 def add_settings(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("changes to the preset")
-    for name, option in _OPTIONS.items():
+    for name, option in chain(options_of(Settings), options_of(Optimizer)):
         group.add_argument(f"--{name.replace('_', '-')}", help=option.help, **kind_of(option))
 
 
 def changed_settings(parsed: argparse.Namespace) -> dict[str, Any]:
-    return {name: value for name in _OPTIONS if (value := getattr(parsed, name)) is not None}
+    values = chosen_options(parsed, Settings) | chosen_options(parsed, Optimizer)
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def add_options(parser: argparse.ArgumentParser, settings: type) -> None:

@@ -6,16 +6,21 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ..card import ModelCard, check_judge
+from ..api.request import views_for
 from ..errors import AnagramError
-from ..evaluation.methods import NAMES, default_methods, parse_method
 from ..evaluation.pairs import SHIPPED, read_pairs
-from ..evaluation.trials import Plan
-from ..request import views_for
+from ..evaluation.plan import NAMES, Plan, default_methods, parse_method
+from ..evaluation.ratings import QUESTIONS, sum_up
+from ..evaluation.summary import by_method, table
+from ..models.card import ModelCard, check_judge
+from ..models.devices import choose_device
+from ..models.sources import JUDGE, locate, locate_judge
+from ..s2co.rules import check_size
 from ..settings import COUNT
-from ..sizes import check_size
-from ..sources import JUDGE, locate, locate_judge
-from .arguments import add_model
+from .arguments import add_model, load_chosen_model
+lazy from ..evaluation.report import write_results
+lazy from ..evaluation.running import judge_missing, paint_missing
+lazy from ..scoring.judge import Judge
 
 _COLUMNS = {
     "success": ".1%±",
@@ -55,7 +60,7 @@ def add_to(commands: Any) -> None:
     add("--caption", help="what the judge reads, with {} for the prompt (default: the model's own)")
     add("--wording", default="{}", help="the second prompt as the model gets it: 'blurry {}'")
     add("--by-view", action="store_true", help="also print a table for each view")
-    add("--batch", type=int, metavar="N", help="pictures at once (default: 512x512 pixels' worth)")
+    add("--batch", type=int, metavar="N", help="pictures at once (default: as many as fit)")
     add("--paint-only", action="store_true", help="leave the judging to a later run")
     add("--ratings", nargs="+", type=Path, metavar="FILE", help="only sum up exported ratings")
     add_model(parser)
@@ -63,9 +68,6 @@ def add_to(commands: Any) -> None:
 
 def run(parsed: argparse.Namespace) -> None:
     if parsed.ratings:
-        from ..evaluation.ratings import QUESTIONS, sum_up
-        from ..evaluation.summary import table
-
         summary = sum_up(parsed.out / "results.json", parsed.ratings)
         print(table(summary, dict.fromkeys(QUESTIONS, ".1f±")))
         return
@@ -93,7 +95,8 @@ def _plan(parsed: argparse.Namespace, card: ModelCard) -> Plan:
     for subject in subjects:
         card.check_subject(subject)
     views = list(dict.fromkeys(views_for(2, name)[1] for name in parsed.views))
-    check_size(parsed.size, views)
+    if parsed.size:
+        check_size(parsed.size, views)
     names = dict.fromkeys(parsed.methods or default_methods(card))
     methods = [parse_method(name, card) for name in names]
     picker = parsed.picker or card.judge
@@ -119,19 +122,13 @@ def _plan(parsed: argparse.Namespace, card: ModelCard) -> Plan:
         picker,
         subjects,
         parsed.wording,
+        parsed.dtype,
     )
 
 
 def _evaluate(plan: Plan, caption: str, parsed: argparse.Namespace) -> None:
-    from ..backends.model import load_model
-    from ..evaluation.report import write_results
-    from ..evaluation.running import judge_missing, paint_missing
-    from ..evaluation.summary import by_method, table
-    from ..judge import Judge
-    from ..runtime.devices import choose_device
-
     device = choose_device(parsed.device)
-    model = cache(lambda: load_model(parsed.model, parsed.device, parsed.config))
+    model = cache(lambda: load_chosen_model(parsed, device))
     paint_missing(plan, model, cache(lambda: Judge(plan.picker, device)), parsed.batch)
     if parsed.paint_only:
         return

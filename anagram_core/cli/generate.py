@@ -1,19 +1,41 @@
 """`anagram generate`."""
 
 import argparse
+from collections.abc import Iterator
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from ..card import AUTO, ModelCard
+lazy from tqdm import tqdm
+
+from ..api.recipes import read_recipe
+from ..api.request import Request, views_for
 from ..errors import AnagramError
-from ..files import reserved_folder, unused_folder
-from ..recipes import read_recipe
-from ..request import Request, views_for
-from ..settings import BEST_OF, COUNT, PRESETS, SEED, STRENGTH, WEIGHT, Settings
-from ..sources import JUDGE, is_at_hand, locate
-from ..upscaling import DENOISE, SCALE
-from .arguments import add_model, add_settings, add_view, changed_settings, kind_of
+from ..io.files import reserved_folder, unused_folder
+from ..io.images import save_image
+from ..models.card import AUTO, ModelCard
+from ..models.devices import choose_device
+from ..models.sources import JUDGE, is_at_hand, locate
+from ..settings import (
+    BEST_OF,
+    COUNT,
+    PRESETS,
+    SCALE,
+    SEED,
+    STRENGTH,
+    UPSCALE_DENOISE,
+    WEIGHT,
+)
+from .arguments import (
+    add_model,
+    add_settings,
+    add_view,
+    changed_settings,
+    kind_of,
+    load_chosen_model,
+)
+lazy from ..api.generating import fulfil
+lazy from ..api.results import Anagram, sheet
 
 _ON_THE_SHEET = 64
 
@@ -45,7 +67,7 @@ def add_to(commands: Any) -> None:
         "upscale": SCALE,
     }.items():
         add(f"--{name}", help=option.help, **kind_of(option))
-    add("--upscale-denoise", help=DENOISE.help, **kind_of(DENOISE))
+    add("--upscale-denoise", help=UPSCALE_DENOISE.help, **kind_of(UPSCALE_DENOISE))
     add("--judge", help=f"who picks (default: the pocket model's own, and for others {JUDGE})")
     add("--out", type=Path, default=Path("out"), help="a folder (default: out)")
     add("--preset", choices=[AUTO, *PRESETS], help="default: the model's own")
@@ -73,47 +95,52 @@ def run(parsed: argparse.Namespace) -> None:
         for name, value in values.items()
         if value not in (None, [])
     }
-    preset: str | Settings = parsed.preset or AUTO
+    changes, preset, dtypes = changed_settings(parsed), None, {}
     if parsed.recipe:
-        recorded, settings, model = read_recipe(parsed.recipe, asked)
-        if not parsed.model and not is_at_hand(model):
-            raise AnagramError(f"{parsed.recipe} was made with {model!r}. Give that as --model.")
+        recipe = read_recipe(parsed.recipe, asked)
+        if not parsed.model and not is_at_hand(recipe.model):
+            raise AnagramError(
+                f"{parsed.recipe} was made with {recipe.model!r}. Give that as --model."
+            )
         if "prompts" in asked:
-            del recorded["keywords"]
-        asked, preset = recorded | asked, parsed.preset or settings
-        parsed.model = parsed.model or model
+            del recipe.fields["keywords"]
+        if not parsed.preset:
+            changes, preset = recipe.changes | changes, recipe.settings
+        asked, dtypes = recipe.fields | asked, recipe.dtypes
+        parsed.model = parsed.model or recipe.model
     parsed.model = parsed.model or "pocket"
     asked["views"] = views_for(len(asked.get("prompts", ())), parsed.view or asked.get("views", ()))
     request, card = Request(**asked), ModelCard.read(locate(parsed.model))
-    settings = request.settings_on(card, parsed.judge, preset, changed_settings(parsed))
-    if request.count == 1:  # its one save reserves the folder
-        _make(request, settings, parsed, unused_folder(parsed.out))
-    else:
-        with reserved_folder(parsed.out) as folder:
-            _make(request, settings, parsed, folder)
+    preset = preset or card.settings(parsed.preset or AUTO)
+    settings = request.settings_on(card, parsed.judge, preset, changes)
+    device = choose_device(parsed.device)
+    parsed.dtype = parsed.dtype or dtypes.get(device.type)
+
+    def anagrams() -> Iterator[Anagram]:
+        model = load_chosen_model(parsed, device)
+        with tqdm(total=100, bar_format="{l_bar}{bar}| {elapsed}<{remaining}") as bar:
+
+            def report(done: int, total: int, _: object) -> None:
+                bar.update(round(100 * done / total) - bar.n)
+
+            yield from fulfil(request, model, settings, parsed.judge, report)
+
+    folder = (_save_one if request.count == 1 else _save_all)(anagrams(), parsed.out)
+    print(f"Saved in {folder}. The views are side by side in {folder / 'sheet.png'}.")
 
 
-def _make(request: Request, settings: Settings, parsed: argparse.Namespace, folder: Path) -> None:
-    from tqdm import tqdm
+def _save_one(anagrams: Iterator[Anagram], out: Path) -> Path:
+    folder = unused_folder(out)  # first, so that a bad folder is refused before the work
+    (anagram,) = anagrams
+    return anagram.save(folder)
 
-    from ..api import fulfil
-    from ..backends.model import load_model
-    from ..results import Anagram, save_image, sheet
 
-    model = load_model(parsed.model, parsed.device, parsed.config)
+def _save_all(anagrams: Iterator[Anagram], out: Path) -> Path:
     shown: list[Anagram] = []
-    with tqdm(total=100, bar_format="{l_bar}{bar}| {elapsed}<{remaining}") as bar:
-
-        def report(share_done: float) -> None:
-            bar.update(round(100 * share_done) - bar.n)
-
-        for anagram in fulfil(request, model, settings, parsed.judge, report):
-            if request.count > 1:
-                anagram.save(folder / f"seed-{anagram.record['seed']}")
-            else:
-                folder = anagram.save(folder)
+    with reserved_folder(out) as folder:
+        for anagram in anagrams:
+            anagram.save(folder / f"seed-{anagram.record['seed']}")
             if len(shown) < _ON_THE_SHEET:
                 shown.append(anagram)
-    if request.count > 1:
         save_image(sheet(shown), folder / "sheet.png")
-    print(f"Saved in {folder}. The views are side by side in {folder / 'sheet.png'}.")
+    return folder

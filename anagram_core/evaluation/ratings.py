@@ -4,8 +4,9 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..api.records import Record
 from ..errors import AnagramError
-from .summary import Record, by_method
+from .summary import by_method
 
 QUESTIONS = {
     "harmony": "Visual harmony: is it one natural, coherent picture?",

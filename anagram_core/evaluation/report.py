@@ -9,14 +9,14 @@ from typing import Any
 
 from torch import Tensor
 
-from ..files import whole, write_json
-from ..results import read_pixels, to_image
-from ..scores import TEMPERATURE
-from ..versions import versions
+from ..api.records import Record, versions
+from ..io.files import whole, write_json
+from ..io.images import read_pixels, to_image
+from ..scoring.scores import TEMPERATURE
 from .pairs import ASSETS
+from .plan import Plan, Trial
 from .ratings import QUESTIONS
-from .summary import MEASURES, Record, by_method
-from .trials import Plan, Trial
+from .summary import MEASURES, by_method
 
 RESULTS_FORMAT = 1
 _THUMBNAIL = 384

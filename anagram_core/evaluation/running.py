@@ -1,27 +1,36 @@
 """Painting and judging the trials that are not on disk yet."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
+from functools import partial
+from itertools import batched
 from typing import Any
 
 import torch
+from torch import Tensor
 from tqdm import tqdm
 
-from ..backends.model import Model
-from ..files import make_folder
-from ..judge import Judge
-from ..method.text import Text
-from ..painting import Brief, paint, pictures_a_batch
-from ..results import read_pixels, save_image, to_image
-from ..runtime.devices import device_name
-from ..scores import Scores
-from ..sources import fingerprint
+from ..io.files import make_folder
+from ..io.images import read_pixels, save_image, to_image
+from ..models.devices import device_name
+from ..models.loading import Model
+from ..models.patching import swapped
+from ..models.sources import fingerprint
+from ..models.unet import UNetDenoiser
+from ..s2co.batching import plan_batches
+from ..s2co.conditioning import Conditioning
+from ..s2co.denoiser import Prediction
+from ..s2co.job import Job, Prompt
+from ..scoring.judge import Judge
+from ..scoring.picking import best_pictures
+from ..scoring.scores import Scores
 from ..views import View
-from .cost import counting_rows
-from .trials import Plan, Trial, digest
+from .plan import Plan, Trial, digest
 
 _JUDGED_AT_ONCE = 16
+_BACKWARD = 1.03  # on SDXL, the way back to the inputs costs this many forwards
 
 
 def paint_missing(
@@ -34,30 +43,40 @@ def paint_missing(
             for view in plan.views:
                 missing = [trial for trial in plan.trials(method, view) if not trial.painted]
                 while missing:
-                    at_once = batch or pictures_a_batch(model(), plan.size)
+                    at_once, _ = plan_batches(_job(missing[:1], model(), batch), model().denoiser)
                     trials, missing = missing[:at_once], missing[at_once:]
-                    _paint(trials, model(), picker() if method.best_of > 1 else None)
+                    _paint(trials, model(), picker() if method.best_of > 1 else None, batch)
                     bar.update(len(trials))
 
 
-def _paint(trials: Sequence[Trial], model: Model, picker: Judge | None) -> None:
-    plan, method, view = trials[0].plan, trials[0].method, trials[0].view
-    encoded = [list(map(model.encode, trial.prompts, trial.keywords)) for trial in trials]
-    texts = [Text.join(prompts, axis=1) for prompts in zip(*encoded, strict=True)]
-    brief = Brief([t.pair for t in trials], (View(), view), texts, method.settings, plan.size)
+def _job(trials: Sequence[Trial], model: Model, batch: int | None) -> Job:
+    plan, method, views = trials[0].plan, trials[0].method, (View(), trials[0].view)
+    encoded = [
+        list(map(model.encode, trial.prompts, trial.keywords, strict=True)) for trial in trials
+    ]
+    conds = [Conditioning.join(each, axis=1) for each in zip(*encoded, strict=True)]
+    prompts, seeds = list(map(Prompt, views, conds, strict=True)), [t.seed for t in trials]
+    empty = partial(model.embed, "")
+    return Job(prompts, method.settings, model.size(plan.size), seeds, None, empty, batch)
+
+
+def _paint(trials: Sequence[Trial], model: Model, picker: Judge | None, batch: int | None) -> None:
+    job, best_of = _job(trials, model, batch), trials[0].method.best_of
     started = time.perf_counter()
-    with counting_rows(model.denoiser) as costs:
-        paintings = paint(model, brief, [t.seed for t in trials], method.best_of, picker)
+    with _counting_rows(model.denoiser) as costs:
+        pairs = [trial.pair for trial in trials]
+        batches = best_pictures(job, model.denoiser, model.vae, best_of, picker, pairs)
+        pictures = [*each for each in batches]
     shared = {
         "seconds": (time.perf_counter() - started) / len(trials),
         "rows": sum(costs) / len(trials),
         "hardware": f"{device_name(model.device)}, batches of {len(trials)}",
         "verdicts": {},
     }
-    for trial, painting in zip(trials, paintings, strict=True):
-        save_image(to_image(painting.pixels), trial.picture_path)
+    for trial, picture in zip(trials, pictures, strict=True):
+        save_image(to_image(picture.pixels), trial.picture_path)
         own = ("side_by_side", "structure_left", "diverged")
-        trial.write(shared | {measure: getattr(painting, measure) for measure in own})
+        trial.write(shared | {measure: getattr(picture, measure) for measure in own})
 
 
 def judge_missing(
@@ -74,8 +93,7 @@ def judge_missing(
         for method in plan.methods:
             for view in plan.views:
                 missing = unjudged(plan.trials(method, view))
-                for first in range(0, len(missing), _JUDGED_AT_ONCE):
-                    trials = missing[first : first + _JUDGED_AT_ONCE]
+                for trials in batched(missing, _JUDGED_AT_ONCE, strict=False):
                     _judge(trials, judge(), captions, question)
                     bar.update(len(trials))
     return [_full_record(trial, question) for trial in plan.all_trials()]
@@ -99,3 +117,18 @@ def _full_record(trial: Trial, question: str) -> dict[str, Any]:
     verdict = record.pop("verdicts")[question]
     what = {"method": trial.method.name, "view": trial.view.name, "seed": trial.seed}
     return {"picture": trial.key, "prompts": list(trial.pair), **what, **record, **verdict}
+
+
+@contextmanager
+def _counting_rows(denoiser: UNetDenoiser) -> Iterator[list[float]]:
+    """Yield a list that gains each pass's cost in row-forwards: one latent through the UNet."""
+    costs: list[float] = []
+    denoise = denoiser.denoise
+
+    def counted(x: Tensor, sigma: float, *conds: Conditioning) -> list[Prediction]:
+        rows = x.shape[0] * x.shape[1] * len(conds)
+        costs.append(rows * (1 + _BACKWARD * torch.is_grad_enabled()))
+        return denoise(x, sigma, *conds)
+
+    with swapped([(vars(denoiser), "denoise", counted)]):
+        yield costs

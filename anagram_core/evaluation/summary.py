@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-Record = dict[str, Any]
+from ..api.records import Record
+
 MEASURES = (
     "success",
     "a_min",

@@ -1,17 +1,17 @@
-"""Views: the ways in which one picture is looked at. Importing this does not import torch."""
+"""Views: the ways in which one picture is looked at."""
 
-from .checks import MAX_VIEWS, check_count, check_fit, check_views
 from .hybrids import Hybrid
-from .kinds import KINDS
+from .parsing import KINDS
 from .pieces import Piece, Rearrangement
-from .step import Negate, Step
+from .step import PIXELS_PER_CELL, Negate, Step
 from .symmetries import Symmetry
-from .view import VIEWS, View
+from .view import MAX_VIEWS, VIEWS, View, check_count, check_fit, check_views
 from .warps import Warp
 
 __all__ = [
     "KINDS",
     "MAX_VIEWS",
+    "PIXELS_PER_CELL",
     "VIEWS",
     "Hybrid",
     "Negate",

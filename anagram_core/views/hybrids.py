@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+__lazy_modules__ = ["torch", "torch.nn"]
+
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
 
 from ..options import option
-from .step import Step
+from .step import Step, in_floats
+from .tables import kept
 
-if TYPE_CHECKING:
-    from torch import Tensor
-
+_FFT_MULTIPLE = 64  # a side with a large prime factor is slow
 _LUMA = (0.299, 0.587, 0.114)
 
 
@@ -34,8 +37,6 @@ class HybridColor(Hybrid):
         return 0.001  # grey keeps every detail, so it is finer than any blur
 
     def filter(self, pictures: Tensor) -> Tensor:
-        from .tensors import in_floats
-
         def grey(colours: Tensor) -> Tensor:
             luma = (colours * colours.new_tensor(_LUMA)[:, None, None]).sum(-3, keepdim=True)
             return luma.expand_as(colours).contiguous()
@@ -50,9 +51,7 @@ class Blur(Hybrid, ABC):
         """Square and of odd size, for a picture whose shorter side is `side`. Any scale will do."""
 
     def filter(self, pictures: Tensor) -> Tensor:
-        from .tensors import blurred
-
-        return blurred(pictures, self)
+        return _blurred(pictures, self)
 
 
 def _offsets(reach: float) -> tuple[np.ndarray, np.ndarray]:
@@ -97,3 +96,27 @@ class HybridMotion(Blur):
         along_and_off = (x + 1j * y) * np.exp(-1j * math.radians(self.degrees))
         along, off = abs(along_and_off.real), abs(along_and_off.imag)
         return (reach - along).clip(0, 1) * (1 - off).clip(0, 1)
+
+
+def _blurred(pictures: Tensor, step: Blur) -> Tensor:
+    height, width = pictures.shape[-2:]
+    spectrum, reach, (rows, columns) = _spectrum(width, height, step, pictures.device)
+
+    def convolved(values: Tensor) -> Tensor:
+        margins = reach, columns - width - reach, reach, rows - height - reach
+        padded = functional.pad(values.reshape(-1, height, width), margins, "replicate")
+        result = torch.fft.irfft2(torch.fft.rfft2(padded) * spectrum, (rows, columns))
+        start = 2 * reach  # the margin, and the kernel's centre
+        return result[:, start : start + height, start : start + width].reshape(values.shape)
+
+    return in_floats(convolved, pictures)
+
+
+@kept
+def _spectrum(
+    width: int, height: int, step: Blur, device: torch.device
+) -> tuple[Tensor, int, list[int]]:
+    kernel = torch.from_numpy(step.kernel(min(width, height))).float()
+    reach = len(kernel) // 2
+    size = [-(-(side + 2 * reach) // _FFT_MULTIPLE) * _FFT_MULTIPLE for side in (height, width)]
+    return torch.fft.rfft2(kernel / kernel.sum(), size).to(device), reach, size

@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
+__lazy_modules__ = ["torch"]
+
 import math
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
+import torch
 from numpy.typing import ArrayLike
+from torch import Tensor
 
 from ..errors import AnagramError
 from ..options import Option
-from .step import PIXELS_A_CELL, Step
+from .step import PIXELS_PER_CELL, Step, in_floats
+from .tables import kept
 
-if TYPE_CHECKING:
-    from torch import Tensor
-
-T = TypeVar("T")
 MAX_SEED = 2**32 - 1
 _CIRCLE_CORNERS = 180
 
@@ -58,7 +59,7 @@ def rigid(start: ArrayLike, end: ArrayLike, turns: int = 0) -> np.ndarray:
     return np.column_stack([turn, np.asarray(end, float) - turn @ np.asarray(start)])
 
 
-def deranged(places: Sequence[T], chance: random.Random) -> dict[T, T]:
+def deranged[T](places: Sequence[T], chance: random.Random) -> dict[T, T]:
     """A new place for each, all in one cycle so that none stays."""
     # Python keeps `random()` the same from version to version, but not `shuffle()`.
     cycle = sorted(places, key=lambda _: chance.random())
@@ -121,7 +122,7 @@ class Rearrangement(Step, ABC):
         if self.needs_square:
             self._check_square(width, height)
         if width % self.divisions or height % self.divisions:
-            unit = math.lcm(self.divisions, PIXELS_A_CELL)
+            unit = math.lcm(self.divisions, PIXELS_PER_CELL)
             near = "x".join(str(max(1, round(side / unit)) * unit) for side in (width, height))
             raise AnagramError(
                 f"The view {self.label} needs sides that divide by {self.divisions}, but this "
@@ -130,13 +131,11 @@ class Rearrangement(Step, ABC):
 
     def keeps_grid(self, width: int, height: int) -> bool:
         return (
-            self.cuts_straight and math.gcd(width, height) % (PIXELS_A_CELL * self.divisions) == 0
+            self.cuts_straight and math.gcd(width, height) % (PIXELS_PER_CELL * self.divisions) == 0
         )
 
     def carry(self, grid: Tensor) -> Tensor:
-        from .tensors import rearranged
-
-        return rearranged(grid, self)
+        return _rearranged(grid, self)
 
     def carry_back(self, grid: Tensor) -> Tensor:
         return self.inverse.carry(grid)
@@ -147,3 +146,25 @@ class Rearrangement(Step, ABC):
 
     def back(self, pictures: Tensor) -> Tensor:
         return self.inverse.move(pictures)
+
+
+def _rearranged(grid: Tensor, step: Rearrangement) -> Tensor:
+    height, width = grid.shape[-2:]
+    finer = step.divisions // math.gcd(step.divisions, height, width)
+    if finer == 1:
+        sources = _sources(width, height, step, grid.device)
+        return grid.flatten(-2).gather(-1, sources.expand(*grid.shape[:-2], -1)).view(grid.shape)
+
+    def through_a_finer_grid(values: Tensor) -> Tensor:
+        fine = values.repeat_interleave(finer, -1).repeat_interleave(finer, -2)
+        moved = _rearranged(fine, step).view(*grid.shape[:-2], height, finer, width, finer)
+        return moved.mean((-3, -1))
+
+    return in_floats(through_a_finer_grid, grid)
+
+
+@kept
+def _sources(width: int, height: int, step: Rearrangement, device: torch.device) -> Tensor:
+    if step.needs_square:
+        step.check_fit(width, height)
+    return torch.from_numpy(step.sources(width, height)).to(device)

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+__lazy_modules__ = ["torch"]
+
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
 
 from ..errors import AnagramError
 from ..options import Checked, options_of
 
-if TYPE_CHECKING:
-    from torch import Tensor
-
-PIXELS_A_CELL = 8  # pixels along the side of a latent cell
+PIXELS_PER_CELL = 8  # pixels along the side of a latent cell
 
 
 @dataclass(frozen=True)
@@ -84,3 +87,10 @@ class Negate(Step):
 
     def back(self, pictures: Tensor) -> Tensor:
         return self.move(pictures)
+
+
+def in_floats(work: Callable[[Tensor], Tensor], values: Tensor) -> Tensor:
+    """Do `work` in float32, where white is 1, and give back the type that came."""
+    if values.dtype == torch.uint8:
+        return (work(values / 255) * 255).round().clamp(0, 255).to(torch.uint8)
+    return work(values.float()).to(values.dtype)

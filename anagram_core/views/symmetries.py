@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
+__lazy_modules__ = ["torch"]
+
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
+from torch import Tensor
 
 from .pieces import Piece, rectangle
 from .step import Step
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,16 @@
 """Keeping the tables that views work by, within a bound on their memory."""
 
+from __future__ import annotations
+
+__lazy_modules__ = ["torch"]
+
 from collections.abc import Callable
 from functools import wraps
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
-T = TypeVar("T")
 _PIXELS_KEPT = 2**23  # 8 to 40 bytes each
 _TABLES_A_RUN = 8  # four views, both ways: these are kept however large they are
 _MOST_TABLES = 128
@@ -16,7 +19,7 @@ _tables: dict[tuple[Any, ...], tuple[Any, int]] = {}  # each with its pixels; th
 _lock = Lock()  # the editor's test cards are drawn while the queue runs
 
 
-def kept(make: Callable[..., T]) -> Callable[..., T]:
+def kept[T](make: Callable[..., T]) -> Callable[..., T]:
     """Cache a function whose first arguments are a width and a height."""
 
     @wraps(make)

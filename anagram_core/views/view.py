@@ -1,23 +1,23 @@
-"""A view: a chain of steps, applied from left to right."""
+"""A view: a chain of steps, applied from left to right. And which views go together."""
 
 from __future__ import annotations
 
+__lazy_modules__ = ["torch"]
+
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+
+from torch import Tensor
 
 from ..errors import AnagramError
-from .kinds import KINDS, read_step, write_step
+from .parsing import KINDS, read_step, write_step
 from .step import Step
 from .symmetries import SYMMETRIES, Symmetry
 from .uv_map import UvMap
 
-if TYPE_CHECKING:
-    import torch
-    from torch import Tensor
-
-MAX_STEPS = 16
+MAX_VIEWS, MAX_STEPS = 4, 16
 _NEXT_STEP = re.compile(r"\+(?=\s*\w*\s*(?:[:+]|$))")  # any other plus is part of a file's name
 
 
@@ -117,12 +117,6 @@ class View:
             pictures = step.back(pictures)
         return pictures
 
-    def claim(self, pictures: Tensor) -> Tensor:
-        """`back`, with each filter at its place in the chain: this view's part of the picture."""
-        for step in reversed(self.steps):
-            pictures = step.back(step.filter(pictures))
-        return pictures
-
     def carry(self, grid: Tensor) -> Tensor:
         """The geometry alone, as near as the grid allows. A warp's backdrop is 0."""
         for step in self.steps:
@@ -134,22 +128,31 @@ class View:
             grid = step.carry_back(grid)
         return grid
 
-    def covers(self, height: int, width: int, device: torch.device | str = "cpu") -> Tensor:
-        """(height, width) in [0, 1]: which places of the picture the view sees."""
-        return self.carry_back(_ones(height, width, device)).clamp(0, 1)
-
-    def shows(self, height: int, width: int, device: torch.device | str = "cpu") -> Tensor:
-        """(height, width) in [0, 1]: which places of the view show the picture."""
-        return self.carry(_ones(height, width, device)).clamp(0, 1)
-
-
-def _ones(height: int, width: int, device: torch.device | str) -> Tensor:
-    import torch
-
-    return torch.ones(height, width, device=device)
-
 
 # Each view that needs no settings, as it is by default.
 VIEWS = {name: View.of(symmetry) for name, symmetry in SYMMETRIES.items()} | {
     name: View.of(kind()) for name, kind in KINDS.items() if kind is not UvMap
 }
+
+
+def check_count(views: int) -> None:
+    if not 2 <= views <= MAX_VIEWS:
+        raise AnagramError(
+            f"An anagram needs 2 to {MAX_VIEWS} prompts, each with its view, but got {views}."
+        )
+
+
+def check_views(views: Sequence[View]) -> None:
+    check_count(len(views))
+    for later, view in enumerate(views):
+        if (first := views.index(view)) != later:
+            raise AnagramError(
+                f"Prompts {first + 1} and {later + 1} have the same view, {view.label}. "
+                "Give each prompt a view of its own."
+            )
+
+
+def check_fit(views: Sequence[View], width: int, height: int) -> None:
+    for view in views:
+        for step in view.steps:
+            step.check_fit(width, height)

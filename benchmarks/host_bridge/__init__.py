@@ -25,7 +25,7 @@ class Call:
     def call(self, function: str, arguments: str) -> dict[str, Any]:
         # As a part of the pack that the host loaded, the module shares its classes.
         sampler = importlib.import_module("nodes").NODE_CLASS_MAPPINGS["AnagramSampler"]
-        pack = sampler.__module__.removesuffix(".nodes.sampler")
+        pack = sampler.__module__.removesuffix(".nodes.sampling")
         module, name = function.split(":")
         result = getattr(importlib.import_module(f"{pack}.{module}"), name)(**json.loads(arguments))
         return {"ui": {"result": [result]}}

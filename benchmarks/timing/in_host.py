@@ -1,5 +1,6 @@
 """The half of the speed benchmark that runs inside the host's queue."""
 
+import sys
 import time
 from typing import Any
 from unittest.mock import patch
@@ -7,12 +8,14 @@ from unittest.mock import patch
 import comfy.latent_formats
 from safetensors.torch import load_file
 
+from ...nodes.host.denoiser import HostDenoiser
 from ...nodes.host.folders import host_model
-from ...nodes.host.memory import Need
 from ..host_replay import sample_case
 
 
-@patch.object(Need, "fit", lambda need, device: (1, False))  # plenty is free, as for the others
+@patch.object(
+    HostDenoiser, "free_memory", lambda _: sys.maxsize
+)  # plenty is free, as for the others
 def time_presets(
     weights: str,
     names: dict[str, str],

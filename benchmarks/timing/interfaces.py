@@ -16,9 +16,9 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from anagram_core import generate
-from anagram_core.backends import unet as backend
-from anagram_core.runtime.patching import swapped
 
+from ...anagram_core.models.unet import UNetDenoiser
+from ...anagram_core.views import PIXELS_PER_CELL
 from ..host import Host
 from .jobs import Job, anagram_graph, stock_graph, with_decode
 
@@ -111,22 +111,19 @@ def time_command(model_arguments: list[str], jobs: list[Job]) -> Times:
 
 def unet_work(model: Any, jobs: list[Job]) -> dict[str, Times]:
     """The UNet's arithmetic for each job, as a multiple of the first's, for each kind of pass."""
-    unet, sigmas = model.denoiser.unet, model.denoiser.training_sigmas
     with torch.device("meta"):  # nothing is computed there, and attention is written out
-        denoiser = backend.UNetDenoiser(unet.from_config(unet.config), sigmas)
+        unet = model.denoiser.unet.from_config(model.denoiser.unet.config)
+    denoiser = UNetDenoiser(unet, model.pipeline.scheduler.config)
     text = model.encode("a duck").map(lambda tensor: tensor.to("meta"))
 
     @cache
     def a_row(width: int, height: int, gradient: bool) -> int:
-        shape = 1, 1, model.latent_channels, height // model.scale, width // model.scale
+        shape = 1, 1, denoiser.latent_channels, height // PIXELS_PER_CELL, width // PIXELS_PER_CELL
         latent = torch.zeros(shape, device="meta", requires_grad=gradient)
-        with (  # short of memory, it would count what is recomputed
-            swapped([(vars(backend), "free_bytes", lambda device: sys.maxsize)]),
-            FlopCounterMode(display=False) as flops,
-        ):
-            (prediction,) = denoiser.predict(latent, 1.0, replace(text))
+        with FlopCounterMode(display=False) as flops:
+            (prediction,) = denoiser.denoise(latent, 1.0, replace(text))
             if gradient:
-                prediction.noise.sum().backward()
+                prediction.denoised.sum().backward()
         return flops.get_total_flops()
 
     def work(job: Job, gradient: bool) -> int:

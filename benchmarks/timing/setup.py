@@ -6,6 +6,8 @@ from typing import Any
 
 import torch
 
+from anagram_core.models.devices import DTYPES
+
 # A lean method is the same preset with memory made short.
 METHODS = ["baseline", "published", "fast", "published_lean", "fast_lean"]
 
@@ -14,6 +16,7 @@ METHODS = ["baseline", "published", "fast", "published_lean", "fast_lean"]
 class Setup:
     small: bool
     device: str
+    dtype: str  # of every method
     weights: str
     iterations: int = 5
     shared: bool = False
@@ -24,9 +27,8 @@ class Setup:
         return re.sub(stack, "mid_block.attentions.0", weight) if self.shared else weight
 
     @property
-    def dtype(self) -> torch.dtype:
-        """On these random weights, the recipe's result is not finite in fp16."""
-        return torch.float32 if self.device == "cpu" else torch.bfloat16
+    def torch_dtype(self) -> torch.dtype:
+        return getattr(torch, DTYPES[self.dtype])
 
     @property
     def case(self) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """One method of the speed benchmark, in a process of its own."""
 
+import ctypes
+import platform
 import resource
 import sys
 import time
@@ -14,10 +16,9 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import FlopCounterMode
 
-from anagram_core.backends import unet as backend
-from anagram_core.runtime.heap import trim_heap
 from anagram_core.settings import PRESETS
 
+from ...anagram_core.models.unet import UNetDenoiser
 from ..parity import recipe
 from ..parity.fixtures import FULL_SDXL, SMALL_SDXL, case_inputs
 from ..replay import SDXL_SCHEDULE, sample_case
@@ -51,7 +52,7 @@ def write_weights(setup: Setup) -> None:
             weight /= weight[0].numel() ** 0.5
         else:
             weight = weight * 0.05 + name.endswith("weight")
-        weights[name] = weight.to("cpu", setup.dtype)
+        weights[name] = weight.to("cpu", setup.torch_dtype)
     save_file(weights, setup.weights)
 
 
@@ -76,7 +77,8 @@ def run() -> dict[str, Any]:
     latent = _state["run"]().float().cpu()
     seconds = time.perf_counter() - started
     peak = _memory(_state["device"])[1] - _state["weights"]
-    trim_heap()  # or it would keep gigabytes from the next method's turn
+    if platform.libc_ver()[0] == "glibc":  # which would keep gigabytes from the next method's turn
+        ctypes.CDLL(None).malloc_trim(0)
     return {"seconds": seconds, "peak_gib": peak / _GIB, "latent": latent}
 
 
@@ -87,11 +89,10 @@ def _runner(setup: Setup, method: str, unet: Any) -> Callable[[], Tensor]:
         settings = recipe.Settings(**setup.case_for(method))
         return lambda: recipe.sample(unet, **given, s=settings)["latent"][-1]
     preset, _, lean = method.partition("_")
+    denoiser: Any = UNetDenoiser(unet, SDXL_SCHEDULE)
     # Methods share the machine, so each is told how much is free: nothing, or plenty.
-    backend.free_bytes = lambda device: 0 if lean else sys.maxsize
-    denoiser = backend.UNetDenoiser(unet, backend.sigmas_of(SDXL_SCHEDULE))
-    case = setup.case_for(method)
-    return lambda: sample_case(denoiser, case, inputs, PRESETS[preset]).latents[-1, 0]
+    denoiser.free_memory = lambda: 0 if lean else sys.maxsize
+    return lambda: sample_case(denoiser, setup.case_for(method), inputs, PRESETS[preset])[-1]
 
 
 def _memory(device: torch.device) -> tuple[int, int]:

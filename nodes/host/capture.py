@@ -9,22 +9,21 @@ from comfy.patcher_extension import WrappersMP, add_wrapper_with_key
 from torch import Tensor
 
 from ...anagram_core.errors import AnagramError
-from ...anagram_core.method.cross_attention import CrossAttentionObserver, cross_attention_layers
-from .conditioning import is_unlimited, text_of
-from .filed import MAPS
-from .joint import JointTap, has_joint_attention
-from .tap import Tap, is_unet, on_one_device
+from ...anagram_core.models.cross_attention import CrossAttentionObserver, cross_attention_layers
+from .conditioning import cond_of, is_unlimited
+from .hooks import AttentionHook, JointAttentionHook, has_joint_attention, is_unet, on_one_device
+from .runs import MAPS
 
 CAPTURE = "anagram_capture"
 
 
-def observing_tap(model: Any) -> Tap | JointTap:
+def observing_hook(model: Any) -> AttentionHook | JointAttentionHook:
     """A wrapper that reads the model's keyword maps and changes nothing."""
     network = model.get_model_object("diffusion_model")
     if has_joint_attention(network):
-        return JointTap(network)
+        return JointAttentionHook(network)
     if is_unet(network):
-        return Tap(CrossAttentionObserver(cross_attention_layers(network)))
+        return AttentionHook(CrossAttentionObserver(cross_attention_layers(network)))
     raise AnagramError(
         f"Keyword attention cannot be read from this model ({type(network).__name__}), only from "
         "SD, SDXL, SD3, Flux and Qwen-Image. Use the Anagram Guider with fusion set to mean, and "
@@ -32,19 +31,21 @@ def observing_tap(model: Any) -> Tap | JointTap:
     )
 
 
-def watch(tap: Tap | JointTap, entries: Iterable[dict[str, Any]], guider: Any) -> list[Any]:
-    """Have `tap` read those of a running guider's entries that cover all. Return their uuids."""
+def watch(
+    hook: AttentionHook | JointAttentionHook, entries: Iterable[dict[str, Any]], guider: Any
+) -> list[Any]:
+    """Have `hook` read those of a running guider's entries that cover all. Return their uuids."""
     device = guider.model_patcher.load_device
-    texts = {
-        entry["uuid"]: text_of(entry["cross_attn"], entry).map(lambda tensor: tensor.to(device))
+    conds = {
+        entry["uuid"]: cond_of(entry["cross_attn"], entry).map(lambda tensor: tensor.to(device))
         for entry in filter(is_unlimited, entries)
     }
-    tap.texts |= texts
-    return list(texts)
+    hook.conds |= conds
+    return list(conds)
 
 
 def capturing(model: Any) -> Any:
-    observing_tap(model)
+    observing_hook(model)
     patched = model.clone()
     patched.remove_wrappers_with_key(WrappersMP.OUTER_SAMPLE, CAPTURE)
     patched.add_wrapper_with_key(WrappersMP.OUTER_SAMPLE, CAPTURE, _record)
@@ -61,10 +62,6 @@ def captured_maps(latent: Tensor) -> Tensor:
     return MAPS[latent]
 
 
-def file_maps(latent: Tensor, maps: Tensor) -> None:
-    MAPS[latent] = maps.cpu()
-
-
 def as_output(latent: Tensor) -> Tensor:
     """Move a result as the sampler nodes will, so that they return this very tensor."""
     dtype = getattr(model_management, "intermediate_dtype", lambda: torch.float32)()
@@ -73,23 +70,23 @@ def as_output(latent: Tensor) -> Tensor:
 
 def _record(executor: Any, *args: Any, **kwargs: Any) -> Tensor:
     guider = executor.class_obj
-    tap = observing_tap(guider.model_patcher)
+    hook = observing_hook(guider.model_patcher)
     for name, entries in guider.conds.items():
         if name.startswith(("positive", "prompt_")):  # a stock guider's, or each view's
-            watch(tap, entries, guider)
+            watch(hook, entries, guider)
     steps: list[Tensor] = []
 
     def end_step(predict: Any, x: Tensor, sigma: Tensor, options: Any, *rest: Any) -> Tensor:
         denoised = predict(x, sigma, on_one_device(options), *rest)
-        maps, tap.maps = tap.maps, {}
-        if maps and maps.keys() == tap.texts.keys():  # a cache such as EasyCache skips passes
-            steps.append(torch.stack([maps[uuid] for uuid in tap.texts]))
+        maps, hook.maps = hook.maps, {}
+        if maps and maps.keys() == hook.conds.keys():  # a cache such as EasyCache skips passes
+            steps.append(torch.stack([maps[uuid] for uuid in hook.conds]))
         return denoised
 
     # These options are the guider's copy for this one run.
-    for kind, wrapper in (tap.WRAPS, tap), (WrappersMP.PREDICT_NOISE, end_step):
+    for kind, wrapper in (hook.WRAPS, hook), (WrappersMP.PREDICT_NOISE, end_step):
         add_wrapper_with_key(kind, CAPTURE, wrapper, guider.model_options, is_model_options=True)
     latent = as_output(executor(*args, **kwargs))
     if steps:
-        file_maps(latent, torch.stack(steps))
+        MAPS[latent] = torch.stack(steps).cpu()
     return latent

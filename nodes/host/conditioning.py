@@ -1,28 +1,32 @@
-"""Between the host's CONDITIONING and the core's prompts."""
+"""Between the host's CONDITIONING and the core's jobs."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ...anagram_core.errors import AnagramError
-from ...anagram_core.method.cross_attention import cross_attention_layers
-from ...anagram_core.method.routes import Codec, Route, route_for
-from ...anagram_core.method.text import Prompts, Text
+from ...anagram_core.models.cross_attention import cross_attention_layers
+from ...anagram_core.s2co.conditioning import Conditioning
+from ...anagram_core.s2co.job import InitImage, Job, Prompt
+from ...anagram_core.s2co.keywords import keyword_flags
 from ...anagram_core.settings import Settings
 from ...anagram_core.views import View
-from ..sockets import EMPTY_PROMPT, KEYWORDS, NEGATIVE, PICTURE, VIEW, WEIGHT, Conditioning
-from .tap import is_unet
+from ..sockets import EMPTY_PROMPT, KEYWORDS, NEGATIVE, PICTURE, VIEW, WEIGHT, HostConditioning
+from .hooks import is_unet
 
 Entries = list[dict[str, Any]]  # a conditioning as the host's guider has processed it
 
 # Options that hold a conditioning to a part of the picture or of the schedule.
 _LIMITS = ("area", "mask", "start_percent", "end_percent", "clip_start_percent", "clip_end_percent")
+_VECTOR = -1  # stands for a token that has no number, such as a textual inversion
 
 
-def text_of(embedding: Tensor, options: dict[str, Any]) -> Text:
-    """One conditioning entry as one view's text."""
+def cond_of(embedding: Tensor, options: dict[str, Any]) -> Conditioning:
+    """One conditioning entry as one view's cond."""
     prompts, tokens, _ = embedding.shape
     if KEYWORDS in options:
         marked = options[KEYWORDS][:tokens]
@@ -35,11 +39,11 @@ def text_of(embedding: Tensor, options: dict[str, Any]) -> Text:
         starts = torch.isclose(embedding[0], embedding[0, :1], 1e-3, 1e-3).all(-1)
         keywords = (~starts).float()
     pooled = options.get("pooled_output")
-    text = Text(embedding, pooled, keywords.expand(prompts, -1))
-    return text.map(lambda tensor: tensor[None].float().cpu())
+    cond = Conditioning(embedding, pooled, keywords.expand(prompts, -1))
+    return cond.map(lambda tensor: tensor[None].float().cpu())
 
 
-def main_entry(conditioning: Conditioning) -> tuple[Tensor, dict[str, Any]]:
+def main_entry(conditioning: HostConditioning) -> tuple[Tensor, dict[str, Any]]:
     """The entry that covers the whole picture at every step, and so speaks for the view."""
     for embedding, options in conditioning:
         if is_unlimited(options):
@@ -54,35 +58,41 @@ def is_unlimited(options: dict[str, Any]) -> bool:
     return not any(limit in options for limit in _LIMITS)
 
 
-def option_of(conditioning: Conditioning, key: str, default: Any = None) -> Any:
-    """Such as its WEIGHT, its own NEGATIVE or its WORDING."""
+def option_of(conditioning: HostConditioning, key: str, default: Any = None) -> Any:
+    """Such as its WEIGHT, its own NEGATIVE or its PROMPT."""
     return main_entry(conditioning)[1].get(key, default)
 
 
-def with_negative(conditioning: Conditioning, negative: Conditioning | None) -> Conditioning:
+def with_negative(
+    conditioning: HostConditioning, negative: HostConditioning | None
+) -> HostConditioning:
     """Give it the negative that all views share, unless it has one of its own."""
     shared = {NEGATIVE: negative} if negative else {}
     return [[text, shared | options] for text, options in conditioning]
 
 
-def prompts_of(conditionings: Sequence[Conditioning], settings: Settings) -> Prompts:
-    negatives = [option_of(conditioning, NEGATIVE) for conditioning in conditionings]
-    if settings.null == "empty_prompt" and not all(negatives):
-        empty = next(filter(None, (option_of(c, EMPTY_PROMPT) for c in conditionings)), None)
-        if empty is None:
-            raise AnagramError(
-                "This preset starts from the empty prompt's embedding. Use Anagram Text Encode, "
-                "or connect an empty prompt to the sampler's negative."
-            )
-        negatives = [negative or empty for negative in negatives]
-    return Prompts.assemble(
-        [text_of(*main_entry(conditioning)) for conditioning in conditionings],
-        [text_of(*main_entry(negative)) if negative else None for negative in negatives],
-        settings,
-    )
+def job_of(
+    conditionings: Sequence[HostConditioning],
+    settings: Settings,
+    size: tuple[int, int],
+    seeds: Sequence[int],
+    init: InitImage | None = None,
+) -> Job:
+    prompts = [
+        Prompt(
+            view_of(each),
+            cond_of(*main_entry(each)),
+            cond_of(*main_entry(negative)) if (negative := option_of(each, NEGATIVE)) else None,
+            option_of(each, WEIGHT, 1.0),
+            option_of(each, PICTURE),
+        )
+        for each in conditionings
+    ]
+    empty = next(filter(None, (option_of(each, EMPTY_PROMPT) for each in conditionings)), None)
+    return Job(prompts, settings, size, seeds, init, empty and partial(cond_of, *main_entry(empty)))
 
 
-def check_widths(conditionings: Sequence[Conditioning], model: Any) -> None:
+def check_widths(conditionings: Sequence[HostConditioning], model: Any) -> None:
     network = model.get_model_object("diffusion_model")
     if not is_unet(network):  # each of the others has its own name for its text's width
         return
@@ -107,23 +117,7 @@ def entries_of(guider: Any, view: int) -> tuple[Entries, Entries]:
     return prompt, null
 
 
-def route_of(
-    conditionings: Sequence[Conditioning],
-    size: tuple[int, int],
-    codec: Codec | None,
-    settings: Settings,
-) -> Route:
-    return route_for(
-        [view_of(conditioning) for conditioning in conditionings],
-        [option_of(conditioning, WEIGHT, 1.0) for conditioning in conditionings],
-        size,
-        codec,
-        settings,
-        [option_of(conditioning, PICTURE) for conditioning in conditionings],
-    )
-
-
-def view_of(conditioning: Conditioning) -> View:
+def view_of(conditioning: HostConditioning) -> View:
     views = {options[VIEW] for _, options in conditioning if VIEW in options}
     if len(views) > 1:
         raise AnagramError(
@@ -131,3 +125,34 @@ def view_of(conditioning: Conditioning) -> View:
             "Connect each view's prompt to a socket of its own on the Anagram Sampler or Guider."
         )
     return views.pop() if views else View()
+
+
+def keywords_of(clip: Any, text: str, keywords: str, length: int) -> Tensor:
+    """1 on the keywords and else 0, for each of the embedding's `length` tokens."""
+
+    def flags_under(encoder: str) -> list[bool]:
+        def tokenize(other: str) -> list[int]:
+            return [token for token in _word_tokens(clip, other)[encoder] if token is not None]
+
+        return keyword_flags(text, keywords, tokens[encoder], tokenize)
+
+    tokens = _word_tokens(clip, text)
+    names = list(tokens)
+    # SDXL's encoders share their tokens, SD3 puts T5's after CLIP's, and Flux has T5's alone.
+    layouts = [names[:1], [names[0], names[-1]]]
+    fitting = (each for each in layouts if sum(len(tokens[name]) for name in each) == length)
+    flags = [flag for name in next(fitting, names[-1:]) for flag in flags_under(name)]
+    # A language model's embedding lacks the start of its chat template.
+    return F.pad(torch.tensor(flags, dtype=torch.float32), (length - len(flags), 0))
+
+
+def _word_tokens(clip: Any, text: str) -> dict[str, list[int | None]]:
+    """Each encoder's tokens, with None for start, end and padding, which are in no word."""
+    return {
+        encoder: [
+            (token if isinstance(token, int) else _VECTOR) if word else None
+            for chunk in chunks
+            for token, _, word in chunk
+        ]
+        for encoder, chunks in clip.tokenize(text, return_word_ids=True, any_subject=True).items()
+    }

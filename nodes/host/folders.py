@@ -17,7 +17,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 from transformers import PreTrainedTokenizerFast
 
-from ...anagram_core.card import ModelCard
+from ...anagram_core.models.card import ModelCard
 from ..sockets import CARD
 
 Config = dict[str, Any]

@@ -15,8 +15,8 @@ from comfy.ldm.modules import attention
 from torch import Tensor, nn
 from torch.autograd.graph import saved_tensors_hooks
 
-from ...anagram_core.runtime.patching import swapped
-from ...anagram_core.runtime.recovery import release_failed_pass
+from ...anagram_core.models.patching import swapped
+from ...anagram_core.s2co.batching import release_failed_pass
 from .aliases import AliasingInferenceTensors, alias
 from .refetch import fetches_weights, refetching
 

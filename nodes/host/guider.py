@@ -1,16 +1,16 @@
-"""Running the core's sampler inside the host's own sampling entry.
+"""Running the core's pipeline inside the host's own sampling entry.
 
 That entry loads the model and its LoRAs, prepares ControlNets, and runs other packs' wrappers.
 """
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import comfy.samplers
-import comfy.utils
 import torch
 from comfy.model_patcher import create_model_options_clone
 from comfy.model_sampling import CONST
@@ -18,62 +18,39 @@ from comfy.patcher_extension import WrappersMP, add_wrapper
 from torch import Tensor
 
 from ...anagram_core.errors import AnagramError
-from ...anagram_core.method.noise import Noise, trailing_sigmas
-from ...anagram_core.method.parts import in_parts, pictures_at_once
-from ...anagram_core.method.routes import Route
-from ...anagram_core.method.sampler import Origin, Progress, Samples, sample
-from ...anagram_core.runtime.patching import swapped
-from ...anagram_core.settings import Settings
-from ...anagram_core.sizes import check_size
-from ...anagram_core.views import check_views
-from ...anagram_core.views.step import PIXELS_A_CELL
-from ..runs import Run
-from ..sockets import Conditioning
-from .capture import CAPTURE, as_output, file_maps
-from .codec import HostCodec
-from .conditioning import (
-    check_widths,
-    entries_of,
-    main_entry,
-    prompts_of,
-    route_of,
-    view_of,
-    with_negative,
-)
+from ...anagram_core.s2co.batching import memory_per_picture
+from ...anagram_core.s2co.conditioning import Conditioning
+from ...anagram_core.s2co.job import Job
+from ...anagram_core.s2co.noise import trailing_sigmas
+from ...anagram_core.s2co.pipeline import paint
+from ...anagram_core.s2co.result import Result
+from ..sockets import HostConditioning
+from .capture import CAPTURE, as_output
+from .conditioning import check_widths, main_entry
 from .denoiser import HostDenoiser
 from .gradients import differentiable
-from .memory import Need
-from .results import run_from
-from .stand_ins import stand_ins
-from .tap import is_unet
+from .hooks import is_unet
+from .memory import bytes_per_cell_of, reserve_memory
+from .runs import MAPS
+from .vae import HostVAE
 
 
-class MethodGuider(comfy.samplers.CFGGuider):
+class S2COGuider(comfy.samplers.CFGGuider):
     def __init__(
-        self,
-        model: Any,
-        conditionings: Sequence[Conditioning],
-        negative: Conditioning | None,
-        settings: Settings,
-        vae: Any = None,
+        self, model: Any, conditionings: Sequence[HostConditioning], job: Job, vae: Any = None
     ) -> None:
         _check_model(model)
-        views = [view_of(conditioning) for conditioning in conditionings]
-        check_views(views)
+        check_widths(conditionings, model)
         self.captures = bool(model.get_wrappers(WrappersMP.OUTER_SAMPLE, CAPTURE))
         if self.captures:  # this sampler reads the maps anyway
             model = model.clone()
             model.remove_wrappers_with_key(WrappersMP.OUTER_SAMPLE, CAPTURE)
         super().__init__(model)
         self.model_options = create_model_options_clone(model.model_options)
-        self.conditionings = [with_negative(each, negative) for each in conditionings]
-        check_widths(self.conditionings, model)
-        self.settings = settings.suited_to(views)
-        self.codec = HostCodec(vae, model) if vae else None
-        self.prompts = prompts_of(self.conditionings, settings)
-        self.optimizes = self.settings.optimizer.iterations_at(0) > 0
+        self.conditionings, self.job = conditionings, job
+        self.vae = HostVAE(vae, model) if vae else None
         entries = [options for conditioning in conditionings for _, options in conditioning]
-        if self.optimizes and any(options.get("hooks") for options in entries):
+        if job.optimizes and any(options.get("hooks") for options in entries):
             raise AnagramError(
                 "Hooks change the weights between a pass and its gradient. Load the LoRA on the "
                 "model, or connect an Anagram Optimizer with 0 iterations."
@@ -83,122 +60,62 @@ class MethodGuider(comfy.samplers.CFGGuider):
             and not any(options.keys() & {"control", "gligen", "hooks"} for options in entries)
             and not _runs_foreign_code(model)
         )
+        cond, uncond = job.conditioning()
+        # Hints, areas and prompts may differ along the batch, and the host holds those.
+        self.splits_batches = (
+            self.plain and cond.embedding.shape[1] == uncond.embedding.shape[1] == 1
+        )
         for view, conditioning in enumerate(conditionings):
-            self._set_view(view, conditioning)
+            self._set_view(view, conditioning, uncond.map(itemgetter(view)))
 
-    def _set_view(self, view: int, conditioning: Conditioning) -> None:
+    def _set_view(self, view: int, conditioning: HostConditioning, uncond: Conditioning) -> None:
         def pooled(options: dict[str, Any]) -> dict[str, Any]:
-            if self.settings.pooled or options.get("pooled_output") is None:
+            if self.job.settings.pooled or options.get("pooled_output") is None:
                 return options
             return options | {"pooled_output": torch.zeros_like(options["pooled_output"])}
 
-        null = self.prompts.null.map(lambda tensor: tensor[view])
-        # The null keeps its prompt's ControlNet and size conditioning.
-        null_options = main_entry(conditioning)[1] | {"pooled_output": null.pooled}
+        # The uncond keeps its prompt's ControlNet and size conditioning.
+        uncond_options = main_entry(conditioning)[1] | {"pooled_output": uncond.pooled}
         self.inner_set_conds(
             {
                 f"prompt_{view}": [[text, pooled(options)] for text, options in conditioning],
-                f"null_{view}": [[null.embedding, null_options]],
+                f"null_{view}": [[uncond.embedding, uncond_options]],
             }
         )
 
-    def generate(
-        self,
-        latent: Tensor,
-        noise: Noise,
-        seed: int,
-        progress: Progress | None = None,
-        mask: Tensor | None = None,
-        pictures: Tensor | None = None,
-    ) -> tuple[Tensor, Run, Samples]:
-        """Return the latent as the host stores it, and all that the sampler found.
-
-        Below a denoise of 1, or outside `mask`, it keeps to `pictures`, or else to `latent`.
-        """
-        height, width = (PIXELS_A_CELL * side for side in latent.shape[-2:])
-        check_size((width, height), ())
-        route = route_of(self.conditionings, (width, height), self.codec, self.settings)
-        origin = self._origin(route, latent, mask, pictures)
-        schedule = self.model_patcher.get_model_object("model_sampling").sigmas
-        sigmas = torch.tensor(trailing_sigmas(schedule, self.settings))
-        need = None
-        if self.optimizes:
-            need = Need.of(self.model_patcher, len(route.views), latent[0, 0].numel())
-            add_wrapper(WrappersMP.PREPARE_SAMPLING, need.reserve, self.model_options, True)
-        sampler = _Sampler(route, noise, origin, progress, need)
-        empty = torch.zeros_like(latent)
-        result = as_output(self.sample(empty, empty, sampler, sigmas, seed=seed))
-        samples = sampler.samples
+    def paint(self, seed: int, **options: Any) -> tuple[Tensor, Result]:
+        """The latent as the host stores it, and the result. `options` are the pipeline's."""
+        model, job = self.model_patcher, self.job
+        schedule = model.get_model_object("model_sampling").sigmas
+        sigmas = torch.tensor(trailing_sigmas(schedule, job.settings))
+        if job.optimizes:
+            reserve = partial(reserve_memory, memory_per_picture(job, bytes_per_cell_of(model)))
+            add_wrapper(WrappersMP.PREPARE_SAMPLING, reserve, self.model_options, True)
+        channels = model.get_model_object("latent_format").latent_channels
+        empty, sampler = torch.zeros(len(job.seeds), channels, *job.cells), _Sampler(options)
+        latent = as_output(self.sample(empty, empty, sampler, sigmas, seed=seed))
         if self.captures:
-            file_maps(result, samples.maps)
-        run = run_from(self.model_patcher, route, result, *samples.last, self.conditionings)
-        losses = {step: values.cpu() for step, values in samples.losses.items()}
-        return result, replace(run, losses=losses), samples
-
-    def _origin(
-        self, route: Route, latent: Tensor, mask: Tensor | None, pictures: Tensor | None
-    ) -> Origin | None:
-        if self.settings.denoise == 1 and mask is None:
-            return None
-        device = self.model_patcher.load_device
-        if pictures is None:
-            seen = route.seen_in(self.model_patcher.model.process_latent_in(latent.float()))
-        else:
-            seen = route.encoded(pictures)
-        if mask is not None:
-            mask = comfy.utils.reshape_mask(mask, latent.shape)[:, :1].to(device, seen.dtype)
-        return Origin(seen.to(device), mask)
+            MAPS[latent] = sampler.result.maps
+        return latent, sampler.result
 
 
 @dataclass
 class _Sampler(comfy.samplers.Sampler):
-    route: Route
-    noise: Noise
-    origin: Origin | None
-    progress: Progress | None
-    need: Need | None
+    options: dict[str, Any]
 
     def sample(
-        self,
-        guider: MethodGuider,
-        sigmas: Tensor,
-        extra_args: dict[str, Any],
-        _callback: Any,
-        empty: Tensor,
-        *_: Any,
+        self, guider: S2COGuider, sigmas: Tensor, extra_args: dict[str, Any], *_: Any
     ) -> Tensor:
-        batch = len(empty)
-        entries = [entries_of(guider, view) for view in range(len(self.route.views))]
-        at_once, lean = self.need.fit(sigmas.device) if self.need else (batch, False)
-        fewest = 1
-        if not guider.plain or guider.prompts.text.embedding.shape[1] > 1:
-            # Hints, masks and prompts may differ along the batch, so it has to stay whole.
-            at_once, lean, fewest = batch, lean or at_once < batch, batch
-        elif sigmas.is_cpu:
-            at_once = min(at_once, pictures_at_once(empty[0, 0].numel() * PIXELS_A_CELL**2))
-        denoiser = HostDenoiser(
-            guider.inner_model,
-            [prompt for prompt, _ in entries],
-            [null for _, null in entries],
-            extra_args["model_options"],
-            guider.plain,
-            lean,
-        )
+        job, vae = guider.job, guider.vae
+        denoiser = HostDenoiser(guider, sigmas, extra_args["model_options"])
         models = [guider.inner_model, *(patcher.model for patcher in guider.loaded_models)]
         adapted = differentiable(models, not guider.plain)
-        with (
-            swapped(stand_ins(guider.inner_model, sigmas.device) if guider.plain else []),
-            adapted if guider.optimizes else nullcontext(nullcontext) as pause,
-        ):
-            if guider.codec:
-                guider.codec.pause = pause
-                guider.codec.in_use = [guider.model_patcher, *guider.loaded_models]
-            prompts = guider.prompts.to(sigmas.device)  # copies, so no longer inference tensors
-            run = partial(sample, denoiser, prompts, self.route, sigmas.tolist())
-            self.samples = in_parts(
-                run, self.noise, self.origin, self.progress, batch, at_once, fewest
-            )
-            return self.route.latent(*self.samples.last).clone()
+        with adapted if job.optimizes else nullcontext(nullcontext) as pause:
+            if vae:
+                vae.pause, vae.in_use = pause, [guider.model_patcher, *guider.loaded_models]
+            results = list(paint(job, denoiser, vae, **self.options))
+            self.result = Result.join(results)
+            return torch.cat([result.latent(vae) for result in results])
 
 
 def _runs_foreign_code(model: Any) -> bool:

@@ -8,22 +8,23 @@ import torch
 from comfy.samplers import KSAMPLER
 from torch import Tensor
 
-from ...anagram_core.method.noise import Noise, seeded_noise
-from ...anagram_core.method.routes import Route
-from .codec import still
+from ...anagram_core.s2co.denoiser import VAE
+from ...anagram_core.s2co.fusion import Fusion, from_views, to_views
+from ...anagram_core.s2co.noise import Noise, noise_for, seeded_noise
+from .vae import still
 
 
 @dataclass(frozen=True)
 class OneLatent:
     """The sampler steps the picture's own latent, and each view's is a rearrangement of it."""
 
-    route: Route
+    fusion: Fusion
 
     def split(self, rows: Tensor) -> Tensor:
-        return self.route.spread(rows)
+        return to_views(self.fusion.views, rows)
 
-    def join(self, seen: Tensor) -> Tensor:
-        return self.route.gather(seen).mean(0)
+    def join(self, latents: Tensor) -> Tensor:
+        return from_views(self.fusion.views, latents).mean(0)
 
     def sample(self, sampler: Any, *arguments: Any) -> Tensor:
         return sampler.sample(*arguments)
@@ -33,14 +34,15 @@ class OneLatent:
 class RowForEachView:
     """Views that meet in pixels have latents of their own, which the sampler takes for a batch."""
 
-    route: Route
+    fusion: Fusion
+    vae: VAE | None
     resumed: Tensor | None  # an earlier run's, which may be too noisy to go through the VAE
 
     def split(self, rows: Tensor) -> Tensor:
-        return rows.unflatten(0, (len(self.route.views), -1))
+        return rows.unflatten(0, (len(self.fusion.views), -1))
 
-    def join(self, seen: Tensor) -> Tensor:
-        return seen.flatten(0, 1)
+    def join(self, latents: Tensor) -> Tensor:
+        return latents.flatten(0, 1)
 
     def sample(
         self,
@@ -54,7 +56,7 @@ class RowForEachView:
         mask: Tensor | None,
         *rest: Any,
     ) -> Tensor:
-        route, seed = self.route, extra_args["seed"] or 0
+        views, seed = self.fusion.views, extra_args["seed"] or 0
         seeds = range(seed + 1, seed + 1 + len(latent))
         fresh = seeded_noise(seeds, still(latent).shape[1:], latent.device)
         given = [still(noise)[None]]
@@ -62,23 +64,21 @@ class RowForEachView:
         def first(count: int) -> Tensor:
             return given.pop() if given else fresh(count) * noise.any()  # Disable Noise gives 0
 
-        def rows(seen: Tensor) -> Tensor:
-            return seen.reshape(-1, *latent.shape[1:])
+        def rows(latents: Tensor) -> Tensor:
+            return latents.reshape(-1, *latent.shape[1:])
 
         def drawn(source: Noise) -> Tensor:
-            return rows(route.noise(source, 1))
+            return rows(noise_for(views, source, 1))
 
-        def preview(step: int, clean: Tensor, x: Tensor, steps: int) -> None:
-            callback(
-                step, *(route.views[0].carry_back(z[: len(latent)]) for z in (clean, x)), steps
-            )
+        def preview(step: int, denoised: Tensor, x: Tensor, steps: int) -> None:
+            callback(step, *(views[0].carry_back(z[: len(latent)]) for z in (denoised, x)), steps)
 
         if self.resumed is not None:
             starts = guider.inner_model.process_latent_in(rows(self.resumed).to(latent))
         elif latent.any():
-            starts = rows(route.seen_in(still(latent)))
+            starts = rows(self.fusion.from_latent(still(latent), self.vae))
         else:
-            starts = torch.cat([latent] * len(route.views))
+            starts = torch.cat([latent] * len(views))
         return _with_noise(sampler, lambda *_: drawn(fresh)).sample(
             guider,
             sigmas,
@@ -86,7 +86,7 @@ class RowForEachView:
             preview if callback else None,
             drawn(first),
             starts,
-            None if mask is None else rows(route.spread(mask)),
+            None if mask is None else rows(to_views(views, mask)),
             *rest,
         )
 

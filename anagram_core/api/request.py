@@ -1,0 +1,125 @@
+"""What a user asks for, checked before any model is loaded."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ..errors import AnagramError
+from ..io.images import opened
+from ..models.card import ModelCard, check_judge
+from ..s2co.keywords import check_prompt
+from ..s2co.rules import check_size, settings_for, upscaled_size
+from ..settings import BEST_OF, COUNT, SCALE, SEED, STRENGTH, UPSCALE_DENOISE, WEIGHT, Settings
+from ..views import VIEWS, View, check_count, check_views
+
+_QUARTER_TURNS = ["rotate_90", "rotate_180", "rotate_270"]
+
+
+def views_for(prompts: int, views: str | View | Sequence[str | View] = ()) -> tuple[View, ...]:
+    """One view for each prompt. The first is upright unless all are given."""
+    check_count(prompts)
+    given = [views] if isinstance(views, str | View) else list(views)
+    given = given or (["flip_vertical"] if prompts == 2 else [*_QUARTER_TURNS[: prompts - 1]])
+    if len(given) == prompts - 1:
+        given.insert(0, VIEWS["identity"])
+    if len(given) != prompts:
+        raise AnagramError(
+            f"There are {prompts} prompts and {len(given)} views. "
+            "Give a view for each prompt after the first."
+        )
+    parsed = tuple(View.parse(view) if isinstance(view, str) else view for view in given)
+    check_views(parsed)
+    return parsed
+
+
+@dataclass(frozen=True)
+class Request:
+    prompts: tuple[str, ...]
+    views: tuple[View, ...]
+    keywords: tuple[str, ...] = ()  # for each prompt, separated by commas
+    negatives: tuple[str, ...] = ()  # one for all the prompts, or one for each
+    weights: tuple[float, ...] = ()
+    size: tuple[int, int] | None = None  # width and height; by default, the model's own
+    seed: int = 0
+    count: int = 1
+    best_of: int = 1
+    picture: Path | None = None  # the user's own, which one view is held to
+    picture_view: int = 1
+    strength: float = STRENGTH.default
+    start: Path | None = None
+    mask: Path | None = None
+    upscale: float = 1.0
+    upscale_denoise: float = UPSCALE_DENOISE.default
+
+    def __post_init__(self) -> None:
+        self._check_counts()
+        for prompt, keywords in self.prompts_with_keywords:
+            check_prompt(prompt, keywords)
+        for negative in filter(str.strip, self.negatives):
+            check_prompt(negative)
+        for weight in self.weights:
+            WEIGHT.check("weight", weight)
+        one_of_the_views = replace(COUNT, high=len(self.views))
+        limits = {"seed": SEED, "count": COUNT, "best_of": BEST_OF, "strength": STRENGTH}
+        limits |= {
+            "upscale": SCALE,
+            "upscale_denoise": UPSCALE_DENOISE,
+            "picture_view": one_of_the_views,
+        }
+        for name, limit in limits.items():
+            limit.check(name, getattr(self, name))
+        if self.size:
+            self.final_size(self.size)
+        if self.mask and not self.start:
+            raise AnagramError("A mask says where a starting picture is painted anew. Give start.")
+        for path in filter(None, (self.picture, self.start, self.mask)):
+            with opened(path):
+                pass
+
+    def _check_counts(self) -> None:
+        negatives = self.negatives if len(self.negatives) > 1 else ()
+        for given, what, cure in (
+            (
+                self.keywords,
+                "sets of keywords",
+                "one set for each prompt; an empty one means every word",
+            ),
+            (self.weights, "weights", "one for each prompt"),
+            (negatives, "negative prompts", "one for all, or one for each prompt"),
+        ):
+            if given and len(given) != len(self.prompts):
+                raise AnagramError(
+                    f"There are {len(self.prompts)} prompts and {len(given)} {what}. Give {cure}."
+                )
+
+    def final_size(self, size: tuple[int, int]) -> tuple[int, int]:
+        """The size after upscaling a picture of this one. Both must suit the views."""
+        check_size(size, self.views)
+        return upscaled_size(size, self.upscale, self.views)
+
+    def settings_on(
+        self, card: ModelCard, judge: str | None, preset: Settings, changes: dict[str, Any]
+    ) -> Settings:
+        """The settings for a model, once it and the judge are known to suit the request."""
+        for number, prompt in enumerate(self.prompts, 1):
+            if not (self.picture and number == self.picture_view):
+                card.check_subject(prompt)
+        if judge or self.picks:
+            check_judge(judge or card.judge, self.prompts)
+        return settings_for(
+            preset,
+            changes,
+            self.views,
+            has_init=bool(self.start),
+            has_mask=bool(self.mask),
+            has_negative=any(self.negatives),
+        )
+
+    @property
+    def picks(self) -> bool:
+        return self.best_of > 1
+
+    @property
+    def prompts_with_keywords(self) -> list[tuple[str, str]]:
+        return list(zip(self.prompts, self.keywords or [""] * len(self.prompts), strict=True))

@@ -1,0 +1,1 @@
+"""Files and pictures, read as they really come and written whole."""

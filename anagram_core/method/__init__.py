@@ -1,1 +1,0 @@
-"""S2CO and its routes. Start with sampler.py."""

@@ -1,1 +1,0 @@
-"""Printing at true size: a PDF with cut lines and mirrors' footprints, and an SVG of the cuts."""

@@ -1,1 +1,0 @@
-"""Devices and memory: what makes the method fast, and changes nothing but its rounding."""

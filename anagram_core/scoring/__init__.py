@@ -1,0 +1,1 @@
+"""Judges, what they measure, and picking the best of several pictures."""

@@ -1,1 +1,0 @@
-"""Pictures in motion, for files and for the viewer, and plots."""

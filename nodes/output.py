@@ -1,0 +1,250 @@
+"""Nodes that show and save a finished picture. web/ holds their parts in the editor."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import folder_paths
+import numpy as np
+import torch
+from comfy.model_management import throw_exception_if_processing_interrupted
+from comfy.utils import ProgressBar
+from comfy_api.latest import io, ui
+from PIL import Image
+from torch import Tensor
+
+from ..anagram_core.errors import AnagramError
+from ..anagram_core.io.files import make_folder, write_new
+from ..anagram_core.options import options_of
+from ..anagram_core.render.animation import Animation, Reveal, check_length
+from ..anagram_core.render.lettering import captions_for
+from ..anagram_core.render.movies import FORMATS, encoded
+from ..anagram_core.render.plots import normalized
+from ..anagram_core.render.printing import PrintSettings, printed
+from ..anagram_core.render.viewer import Exhibit, show_of
+from ..anagram_core.views import View
+from .host.runs import run_of
+from .scoring import Scored, ScoresSocket
+from .sockets import CATEGORY, ViewSocket, pixels_of, widget
+
+_NO_FILE = "frames only"
+
+
+class Preview(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="AnagramPreview",
+            display_name="Anagram Preview",
+            category=CATEGORY,
+            description="Shows the picture, and moves it to each view on a click.",
+            inputs=[
+                _picture_input(),
+                *_view_inputs(),
+                ScoresSocket.Input(
+                    "scores", optional=True, tooltip="From Anagram Score, to show in the captions."
+                ),
+                _words_input(),
+            ],
+            is_output_node=True,
+        )
+
+    @classmethod
+    def execute(
+        cls,
+        picture: Tensor,
+        words: str,
+        latent: dict[str, Any] | None = None,
+        view: View | None = None,
+        scores: Scored | None = None,
+    ) -> io.NodeOutput:
+        views, captions = _views_and_captions(latent, view, words)
+        overlays = {} if latent is None else _overlays(latent, len(picture))
+        exhibits = [
+            Exhibit(
+                pixels,
+                () if scores is None else _scores_of(picture[at], scores),
+                {name: maps[:, at, 0] for name, maps in overlays.items()},
+            )
+            for at, pixels in enumerate(pixels_of(picture))
+        ]
+        folder = Path(folder_paths.get_temp_directory(), "anagram")
+        make_folder(folder)
+
+        def publish(image: Image.Image) -> str:
+            image.save(folder / (name := f"{uuid4().hex}.png"), compress_level=1)
+            return name
+
+        # A file, as a puzzle's moves are too many to keep in the host's history.
+        show = folder / f"{uuid4().hex}.json"
+        show.write_text(show_of(exhibits, views, captions, publish), encoding="utf-8")
+        return io.NodeOutput(ui={"anagram": [show.name]})
+
+
+def _overlays(latent: dict[str, Any], batch: int) -> dict[str, Tensor]:
+    run = run_of(latent)
+    if batch != len(latent["samples"]):
+        raise AnagramError(
+            f"There are {batch} pictures, but the latent holds {len(latent['samples'])}. "
+            "Connect the picture, not its views, and the latent that it was decoded from."
+        )
+    attention, maps = run.result.attention, run.result.last_maps
+    if attention is None or maps is None:
+        return {}
+    weights = run.result.fusion.weight_maps(maps, maps).expand_as(maps)
+    return {"attention": normalized(attention), "fusion": weights}
+
+
+def _scores_of(image: Tensor, scored: Scored) -> tuple[float, ...]:
+    """Found by the picture itself, as Anagram Pick Best drops and reorders pictures."""
+    for judged, (scores, _) in zip(scored.pictures, scored.verdicts, strict=True):
+        if torch.equal(judged, image[..., :3].movedim(-1, 0).to(judged)):
+            return scores.by_view
+    raise AnagramError(
+        "These scores are of other pictures. Connect the picture that Anagram Score was given, "
+        "or the one from Anagram Pick Best."
+    )
+
+
+class Animate(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        def setting(name: str, option: Any) -> Any:
+            return widget(name, option, **({"step": 0.05} if name in ("hold", "speed") else {}))
+
+        return io.Schema(
+            node_id="AnagramAnimate",
+            display_name="Anagram Animate",
+            category=CATEGORY,
+            description="Makes a looping, captioned reveal, as a file and as frames.",
+            inputs=[
+                _picture_input(),
+                *_view_inputs(),
+                io.Combo.Input(
+                    "format",
+                    options=[*FORMATS, _NO_FILE],
+                    tooltip="The file to save for each picture. GIF plays anywhere, but is large.",
+                ),
+                _prefix_input(),
+                _words_input(),
+                *(setting(name, option) for name, option in options_of(Reveal)),
+            ],
+            outputs=[
+                io.Image.Output(display_name="frames", tooltip="For Create Video, or the like."),
+                io.Float.Output(display_name="fps"),
+            ],
+            is_output_node=True,
+        )
+
+    @classmethod
+    def execute(
+        cls,
+        picture: Tensor,
+        format: str,
+        filename_prefix: str,
+        words: str,
+        latent: dict[str, Any] | None = None,
+        view: View | None = None,
+        **settings: Any,
+    ) -> io.NodeOutput:
+        reveal, (batch, height, width, _) = Reveal(**settings), picture.shape
+        animation = Animation((width, height), *_views_and_captions(latent, view, words), reveal)
+        check_length(batch * len(animation), *animation.size)
+        images = torch.empty(batch * len(animation), *animation.size[::-1], 3)
+        bar, saved = ProgressBar(len(images)), []
+        for pixels, reel in zip(pixels_of(picture), images.split(len(animation)), strict=True):
+            frames = []
+            for frame, image in zip(animation.frames(pixels), reel, strict=True):
+                throw_exception_if_processing_interrupted()
+                frames.append(frame)
+                image.copy_(torch.from_numpy(np.array(frame))).div_(255)
+                bar.update(1)
+            if format != _NO_FILE:
+                movie = encoded(frames, reveal.fps, format)
+                saved += _save_output(filename_prefix, {f".{format}": movie})
+        # The editor takes an animated file that is not a WebP for a video.
+        shown = ui.SavedImages(saved, is_animated=format != "gif") if saved else None
+        return io.NodeOutput(images, float(reveal.fps), ui=shown)
+
+
+class Print(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        settings = [
+            widget(name, option, **({"step": 0.5} if name == "width_mm" else {}))
+            for name, option in options_of(PrintSettings)
+        ]
+        return io.Schema(
+            node_id="AnagramPrint",
+            display_name="Anagram Print",
+            category=CATEGORY,
+            description="Saves a PDF at true size, with a puzzle's cuts or a mirror's footprint.",
+            inputs=[_picture_input(), *_view_inputs(), *settings, _prefix_input(), _words_input()],
+            is_output_node=True,
+        )
+
+    @classmethod
+    def execute(
+        cls,
+        picture: Tensor,
+        filename_prefix: str,
+        words: str,
+        latent: dict[str, Any] | None = None,
+        view: View | None = None,
+        **options: Any,
+    ) -> io.NodeOutput:
+        settings, saved = PrintSettings(**options), []
+        views, captions = _views_and_captions(latent, view, words)
+        for pixels in pixels_of(picture):
+            throw_exception_if_processing_interrupted()
+            saved += _save_output(filename_prefix, printed(pixels, views, captions, settings))
+        return io.NodeOutput(ui={"files": saved})
+
+
+def _picture_input() -> Any:
+    return io.Image.Input("picture", tooltip="Anagram Decode's picture, not its views.")
+
+
+def _view_inputs() -> list[Any]:
+    return [
+        io.Latent.Input(
+            "latent", optional=True, tooltip="The sampler's: it knows the views and the prompts."
+        ),
+        ViewSocket.Input(
+            "view", optional=True, tooltip="The second view, for a picture that has no latent."
+        ),
+    ]
+
+
+def _words_input() -> Any:
+    tooltip = "A caption for each view, with | between them. Empty means the prompts."
+    return io.String.Input("words", default="", tooltip=tooltip)
+
+
+def _views_and_captions(
+    latent: dict[str, Any] | None, view: View | None, words: str = ""
+) -> tuple[Sequence[View], Sequence[str]]:
+    if latent is not None and view is None:
+        run = run_of(latent)
+        views, prompts = run.views, run.prompts
+    elif view is not None and latent is None:
+        views, prompts = (View(), view), []
+    else:
+        raise AnagramError(
+            "The views must come from one place. Connect either the sampler's latent or a view."
+        )
+    typed = [caption.strip() for caption in words.split("|")] if words.strip() else []
+    return views, captions_for(views, typed, prompts)
+
+
+def _prefix_input() -> Any:
+    return io.String.Input("filename_prefix", default="anagram", tooltip="How file names begin.")
+
+
+def _save_output(prefix: str, contents: dict[str, bytes]) -> list[Any]:
+    """A file for each suffix, numbered by the host, which refuses a prefix that leads outside."""
+    output = folder_paths.get_output_directory()
+    folder, name, counter, subfolder, _ = folder_paths.get_save_image_path(prefix, output)
+    paths = write_new(Path(folder, f"{name}_{counter:05}_{next(iter(contents))}"), contents)
+    return [ui.SavedResult(path.name, subfolder, io.FolderType.output) for path in paths]

@@ -1,0 +1,345 @@
+"""Nodes that paint: they translate their inputs for the core, and its results for the host."""
+
+import logging
+from typing import Any
+
+import comfy.sample
+import latent_preview
+import node_helpers
+from comfy.model_management import throw_exception_if_processing_interrupted
+from comfy.utils import ProgressBar, reshape_mask
+from comfy_api.latest import io
+from server import PromptServer
+from torch import Tensor
+
+from ..anagram_core.errors import AnagramError
+from ..anagram_core.models.card import AUTO
+from ..anagram_core.options import options_of
+from ..anagram_core.s2co.job import InitImage
+from ..anagram_core.s2co.result import DIVERGED
+from ..anagram_core.s2co.rules import settings_for
+from ..anagram_core.s2co.sampling import Progress
+from ..anagram_core.settings import (
+    COUNT,
+    PRESETS,
+    SCALE,
+    SEED,
+    UPSCALE_DENOISE,
+    Optimizer,
+    Settings,
+)
+from ..anagram_core.views import PIXELS_PER_CELL
+from .host.conditioning import job_of, option_of, view_of, with_negative
+from .host.fusing import FusingGuider
+from .host.guider import S2COGuider
+from .host.runs import RUN, Run, run_of
+from .host.vae import HostVAE, still
+from .sockets import (
+    CATEGORY,
+    NEGATIVE,
+    VIEW,
+    HostConditioning,
+    OptimizerSocket,
+    advanced,
+    card_of,
+    negative_input,
+    picture_outputs,
+    pixels_of,
+    prompt_input,
+    prompts_among,
+    vae_input,
+    widget,
+    with_views,
+)
+
+# The settings that have a widget, and the value with which each leaves the preset's alone.
+_UNSET = {"steps": 0, "cfg": 0, "drafts": 0, "independence": -1}
+# The same in every preset.
+_LATER: dict[str, dict[str, Any]] = {
+    "denoise": {"step": 0.01},
+    "route": {},
+    "stepping": {},
+    "first_timestep": {},
+}
+_OFTEN_SET = ("iterations", "optimized_steps", "null_rate", "latent_rate", "percentile")
+
+
+class Sampler(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        limits = dict(options_of(Settings))
+
+        def override(name: str, **extras: Any) -> Any:
+            unset = _UNSET[name]
+            tooltip = f"{limits[name].help} {unset} takes the preset's."
+            return widget(name, limits[name], default=unset, min=unset, tooltip=tooltip, **extras)
+
+        return io.Schema(
+            node_id="AnagramSampler",
+            display_name="Anagram Sampler",
+            category=CATEGORY,
+            description="Denoises one latent under two to four prompts, each in its own view.",
+            inputs=[
+                io.Model.Input("model", tooltip="SD, SDXL or the pocket model, LoRAs and all."),
+                prompt_input(1),
+                prompt_input(2),
+                io.Latent.Input(
+                    "latent",
+                    tooltip="Gives the size and the batch. With denoise below 1, or a noise mask, "
+                    "it is the picture to start from.",
+                ),
+                widget("seed", SEED, control_after_generate=True),
+                io.Combo.Input(
+                    "preset",
+                    options=[AUTO, *PRESETS],
+                    tooltip="auto is the model's own: published, unless it is the pocket model.",
+                ),
+                override("steps"),
+                override("cfg", step=0.05),
+                advanced(override("drafts")),
+                advanced(override("independence", step=0.05, round=0.01)),
+                prompt_input(3, optional=True),
+                prompt_input(4, optional=True),
+                OptimizerSocket.Input("optimizer", optional=True, tooltip="Replaces the preset's."),
+                negative_input(),
+                vae_input(),
+                *(
+                    advanced(widget(name, limits[name], optional=True, **extras))
+                    for name, extras in _LATER.items()
+                ),
+            ],
+            outputs=[io.Latent.Output()],
+            hidden=[io.Hidden.unique_id],
+        )
+
+    @classmethod
+    def execute(
+        cls,
+        model: Any,
+        latent: dict[str, Any],
+        seed: int,
+        preset: str,
+        optimizer: Optimizer | None = None,
+        negative: HostConditioning | None = None,
+        vae: Any = None,
+        **inputs: Any,
+    ) -> io.NodeOutput:
+        changes = {name: inputs[name] for name, unset in _UNSET.items() if inputs[name] != unset}
+        changes |= {name: inputs[name] for name in _LATER if name in inputs}
+        prompts = [with_negative(prompt, negative) for prompt in prompts_among(inputs)]
+        init = _init_image(model, latent, changes.get("denoise", 1))
+        settings = settings_for(
+            card_of(model).settings(preset),
+            changes,
+            [view_of(prompt) for prompt in prompts],
+            optimizer=optimizer,
+            has_init=init is not None,
+            has_mask="noise_mask" in latent,
+            has_negative=any(option_of(prompt, NEGATIVE) for prompt in prompts),
+        )
+        seeds = _seeds(seed, latent, len(latent["samples"]))
+        job = job_of(prompts, settings, _size_of(latent), seeds, init)
+        return _painted(S2COGuider(model, prompts, job, vae), latent, seed, cls.hidden.unique_id)
+
+
+def _init_image(model: Any, latent: dict[str, Any], denoise: float) -> InitImage | None:
+    samples = still(latent["samples"])
+    if denoise == 1 and "noise_mask" not in latent:
+        return None
+    samples = comfy.sample.fix_empty_latent_channels(model, samples)
+    if samples.shape[1] != (channels := model.get_model_object("latent_format").latent_channels):
+        raise AnagramError(
+            f"The latent has {samples.shape[1]} channels, but the model reads {channels}. "
+            "Encode the picture with the VAE that came with the model."
+        )
+    content = model.model.process_latent_in(samples.float())
+    return InitImage(content, _mask_of(latent, samples), is_latent=True)
+
+
+def _mask_of(latent: dict[str, Any], like: Tensor) -> Tensor | None:
+    """Stretched to fit, as the stock samplers do."""
+    shape = len(like), 1, *like.shape[-2:]
+    return reshape_mask(latent["noise_mask"], shape).float() if "noise_mask" in latent else None
+
+
+def _size_of(latent: dict[str, Any]) -> tuple[int, int]:
+    rows, columns = latent["samples"].shape[-2:]
+    return columns * PIXELS_PER_CELL, rows * PIXELS_PER_CELL
+
+
+def _seeds(seed: int, latent: dict[str, Any], batch: int) -> list[int]:
+    COUNT.check("The batch", batch)
+    places = latent.get("batch_index", ())
+    return [seed + place for place in (places if len(places) == batch else range(batch))]
+
+
+def _painted(guider: S2COGuider, latent: dict[str, Any], seed: int, node_id: str) -> io.NodeOutput:
+    samples, result = guider.paint(seed, progress=_progress(guider.model_patcher))
+    warnings = [DIVERGED] if result.diverged.any() else []
+    for warning in warnings:
+        logging.warning("Anagram: %s", warning)
+        PromptServer.instance.send_progress_text(warning, node_id)
+    run = Run.of(guider.model_patcher, result, samples, guider.conditionings)
+    return io.NodeOutput(latent | {"samples": samples, RUN: run}, ui={"text": warnings})
+
+
+def _progress(model: Any) -> Progress:
+    previewer = latent_preview.get_previewer(model.load_device, model.model.latent_format)
+    bar = ProgressBar(1)
+
+    def report(done: int, total: int, denoised: Tensor | None) -> None:
+        throw_exception_if_processing_interrupted()
+        preview = None
+        if previewer and denoised is not None:
+            preview = previewer.decode_latent_to_preview_image("JPEG", denoised)
+        bar.update_absolute(done, total, preview)
+
+    return report
+
+
+class OptimizerNode(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        widgets = [widget(name, option) for name, option in options_of(Optimizer)]
+        return io.Schema(
+            node_id="AnagramOptimizer",
+            display_name="Anagram Optimizer (DCT-VLC)",
+            category=CATEGORY,
+            description="Replaces the preset's structure and semantic optimization. "
+            "The defaults are the published ones, for SDXL-Turbo.",
+            inputs=[each if each.id in _OFTEN_SET else advanced(each) for each in widgets],
+            outputs=[OptimizerSocket.Output(display_name="optimizer")],
+        )
+
+    @classmethod
+    def execute(cls, **options: Any) -> io.NodeOutput:
+        return io.NodeOutput(Optimizer(**options))
+
+
+class Guider(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        limits = dict(options_of(Settings))
+        return io.Schema(
+            node_id="AnagramGuider",
+            display_name="Anagram Guider",
+            category=CATEGORY,
+            description="Fuses up to four views under any sampler and schedule, on any model: "
+            "SD3, Flux and Qwen-Image too. Connect it to Sampler Custom Advanced.",
+            inputs=[
+                io.Model.Input("model", tooltip="Any model that draws pictures."),
+                prompt_input(1),
+                widget("cfg", limits["cfg"], default=1.0, step=0.05),
+                widget("fusion", limits["fusion"], default="mean"),
+                advanced(widget("route", limits["route"])),
+                advanced(widget("detail", limits["detail"], step=0.05)),
+                *(prompt_input(number, optional=True) for number in (2, 3, 4)),
+                negative_input(),
+                vae_input(),
+            ],
+            outputs=[io.Guider.Output()],
+        )
+
+    @classmethod
+    def execute(
+        cls,
+        model: Any,
+        cfg: float,
+        fusion: str,
+        route: str,
+        detail: float,
+        negative: HostConditioning | None = None,
+        vae: Any = None,
+        **prompts: HostConditioning,
+    ) -> io.NodeOutput:
+        options = {"cfg": cfg, "fusion": fusion, "route": route, "detail": detail}
+        settings = PRESETS["average"].changed(
+            **options, null="empty_prompt" if cfg > 1 else "zeros"
+        )
+        conditionings = [with_negative(prompt, negative) for prompt in prompts_among(prompts)]
+        return io.NodeOutput(FusingGuider(model, conditionings, settings, vae))
+
+
+class Upscale(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="AnagramUpscale",
+            display_name="Anagram Upscale",
+            category=CATEGORY,
+            description="Enlarges an anagram and refines all its views together, so none is lost.",
+            inputs=[
+                io.Model.Input("model", tooltip="The model that made it."),
+                io.Latent.Input("latent", tooltip="The Anagram Sampler's: it knows the prompts."),
+                io.Vae.Input("vae", tooltip="The model's VAE."),
+                widget("seed", SEED, control_after_generate=True),
+                widget("scale", SCALE, step=0.25, round=0.01),
+                widget("denoise", UPSCALE_DENOISE, step=0.01),
+                io.Image.Input(
+                    "picture",
+                    optional=True,
+                    tooltip="The picture as an upscale model enlarged it, for a sharper start.",
+                ),
+            ],
+            outputs=[io.Latent.Output()],
+            hidden=[io.Hidden.unique_id],
+        )
+
+    @classmethod
+    def execute(
+        cls,
+        model: Any,
+        latent: dict[str, Any],
+        vae: Any,
+        seed: int,
+        scale: float,
+        denoise: float,
+        picture: Tensor | None = None,
+    ) -> io.NodeOutput:
+        run = run_of(latent)
+        prompts = [
+            node_helpers.conditioning_set_values(conditioning, {VIEW: view})
+            for conditioning, view in zip(run.conditionings, run.views, strict=True)
+        ]
+        if picture is None:
+            pictures = run.pictures(latent["samples"], HostVAE(vae))
+        else:
+            pictures = pixels_of(picture) / 255
+        seeds, init = (
+            _seeds(seed, latent, len(pictures)),
+            InitImage(pictures, _mask_of(latent, pictures)),
+        )
+        job = job_of(prompts, run.result.settings, _size_of(latent), seeds, init)
+        guider = S2COGuider(model, prompts, job.upscaled(pictures, seeds, scale, denoise), vae)
+        carried = (
+            {"noise_mask", "batch_index"}
+            if len(pictures) == len(latent["samples"])
+            else {"noise_mask"}
+        )
+        larger = {key: latent[key] for key in carried & latent.keys()}
+        return _painted(guider, larger, seed, cls.hidden.unique_id)
+
+
+class Decode(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="AnagramDecode",
+            display_name="Anagram Decode",
+            category=CATEGORY,
+            description="Decodes to one picture, of which every view is an exact pixel transform.",
+            inputs=[
+                io.Latent.Input("latent", tooltip="From the Anagram Sampler, Guider or Upscale."),
+                io.Vae.Input("vae", tooltip="The model's VAE."),
+                io.Boolean.Input(
+                    "finish", default=True, tooltip="Apply the preset's contrast and brightness."
+                ),
+            ],
+            outputs=picture_outputs(),
+        )
+
+    @classmethod
+    def execute(cls, latent: dict[str, Any], vae: Any, finish: bool) -> io.NodeOutput:
+        run = run_of(latent)
+        pictures = run.pictures(latent["samples"], HostVAE(vae), finish)
+        return io.NodeOutput(*with_views(pictures, run.views))
