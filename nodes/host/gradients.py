@@ -10,12 +10,13 @@ from functools import partial
 from typing import Any
 
 import torch
-from comfy import model_management
+from comfy import model_management, ops
 from comfy.ldm.modules import attention
+from comfy.quant_ops import QuantizedTensor
 from torch import Tensor, nn
 from torch.autograd.graph import saved_tensors_hooks
 
-from ...anagram_core.models.patching import swapped
+from ...anagram_core.models.patching import Change, swapped
 from ...anagram_core.s2co.batching import release_failed_pass
 from .aliases import AliasingInferenceTensors, alias
 from .refetch import fetches_weights, refetching
@@ -50,11 +51,13 @@ def differentiable(models: Sequence[nn.Module], foreign_code: bool) -> Iterator[
 
 @contextmanager
 def _adapted(models: Sequence[nn.Module], foreign_code: bool) -> Iterator[None]:
-    changes: list[Any] = [(vars(model_management), "in_training", True)]
+    changes: list[Change] = [(vars(model_management), "in_training", True)]
     # A ControlNet passes no options to its attention, so no override reaches it.
     kernel = partial(attention_with_backward(None), attention.optimized_attention)
     changes.append((vars(attention), "optimized_attention", kernel))
-    for layer in (layer for model in models for layer in model.modules()):
+    layers = [layer for model in models for layer in model.modules()]
+    changes += _dequantizing(layers)
+    for layer in layers:
         if fetches_weights(layer):
             changes.append((vars(layer), "forward", refetching(layer)))
         else:
@@ -66,6 +69,15 @@ def _adapted(models: Sequence[nn.Module], foreign_code: bool) -> Iterator[None]:
             guards.enter_context(_saving_copies(but=aliases))
             guards.enter_context(AliasingInferenceTensors())
         yield
+
+
+def _dequantizing(layers: Sequence[nn.Module]) -> Iterator[Change]:
+    """A product in low precision rounds its input, which has no gradient, so none may be taken."""
+    yield vars(ops), "fp8_linear", lambda *_: None  # its way to decline
+    for layer in layers:
+        if isinstance(getattr(layer, "weight", None), QuantizedTensor):
+            # The host dequantizes a weight that it has to pass through a function.
+            yield vars(layer), "weight_function", [*layer.weight_function, lambda weight: weight]
 
 
 def _saving_copies(but: Sequence[Tensor]) -> saved_tensors_hooks:

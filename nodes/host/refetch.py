@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
+from comfy.ops import CastWeightBiasOp
 from torch import Tensor, nn
 from torch.nn.grad import conv2d_input
 from torch.overrides import TorchFunctionMode
@@ -25,13 +26,16 @@ _OPERATIONS = (F.linear, F.conv2d, F.group_norm, F.layer_norm)
 
 
 def fetches_weights(layer: nn.Module) -> bool:
-    signs = ("comfy_cast_weights", "weight_function", "bias_function")
-    return isinstance(layer, _AFFINE + _NORMS) and any(getattr(layer, s, None) for s in signs)
+    if isinstance(layer, _AFFINE + _NORMS):
+        signs = ("comfy_cast_weights", "weight_function", "bias_function")
+        return any(getattr(layer, sign, None) for sign in signs)
+    # The linear layers of a quantized checkpoint are no nn.Linear, and always fetch.
+    return isinstance(layer, CastWeightBiasOp) and hasattr(layer, "in_features")
 
 
 def refetching(layer: nn.Module) -> Forward:
     """The layer's forward function, in a form that keeps no weight."""
-    return partial(_Refetched.apply, layer.forward, isinstance(layer, _AFFINE))
+    return partial(_Refetched.apply, layer.forward, not isinstance(layer, _NORMS))
 
 
 class _Refetched(torch.autograd.Function):
