@@ -78,4 +78,5 @@ def editor(request, open_editor):
     open_editor.page.emulate_media(reduced_motion="reduce")  # no test card spends time moving
     yield open_editor
     open_editor.photograph(request.node.callspec.params.get("name", request.node.originalname))
+    open_editor.page.keyboard.press("Escape")  # a dialog left open would fail the tests to come
     assert not open_editor.faults, "\n".join(open_editor.faults)

@@ -3,7 +3,8 @@
 
 def test_a_link_on_the_node_downloads_the_print(editor):
     editor.clear()
-    image = editor.add_by_search("EmptyImage", 100, 200)
+    stock = editor.host.request("/object_info/EmptyImage")["EmptyImage"]
+    image = editor.add_by_search(stock["display_name"], 100, 200)  # hosts name it differently
     view = editor.add_by_search("Anagram Cylinder Mirror View", 100, 450)
     printer = editor.add_by_search("Anagram Print", 600, 200)
     editor.wire(image, 0, printer, "picture")
