@@ -152,15 +152,17 @@ def test_flow_models_make_anagrams_that_the_other_nodes_read(run, name, kind):
     second = in_view(prompt("a rabbit", loader=SDXL), kind)
     fusion = "mean" if name == "wan" else "attention"
     ours = guider(SDXL, model=family(name), prompt_2=second, fusion=fusion, vae=vae_of(name))
-    latent = guided(ours, empty(32, 32, batch=2), "euler_ancestral")
+    start = empty(32, 32, batch=2)
+    if name == "flux2":  # its cells are 16 px, and older hosts do not rescale another model's
+        start = node("EmptyFlux2LatentImage", **start.inputs)
+    latent = guided(ours, start, "euler_ancestral")
     decode = node("AnagramDecode", latent=latent, vae=vae_of(name))
     samples, alone, pictures = run(
         latent, latent.changed(guider=ours.changed(prompt_2=None)), decode
     )
     assert samples.shape == alone.shape
     assert error(samples, alone) > 0.01
-    side = 64 if name == "flux2" else 32
-    assert pictures.shape == (2, side, side, 3)
+    assert pictures.shape == (2, 32, 32, 3)
     assert pictures.std() > 0
     assert run.shown(node("AnagramPreview", picture=decode, latent=latent))
 

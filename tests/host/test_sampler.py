@@ -61,7 +61,7 @@ def cancel_while_optimizing(run, socket, loader):
 
 
 def test_progress_counts_every_pass_and_each_step_has_a_preview(run, socket):
-    job = run.queue(sampler(latent=uncached(empty())), client="test")
+    job = run.queue(sampler(model=patched("slow", POCKET), latent=uncached(empty())), client="test")
     seen = list(events(socket))
     run.wait(job)
     progress = [(data["value"], data["max"]) for kind, data in seen if kind == "progress"]

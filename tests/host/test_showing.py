@@ -33,7 +33,8 @@ def test_each_picture_gets_a_file(run, format):
 def test_the_host_s_own_video_nodes_take_the_frames(run):
     animate = ANIMATE.changed(format="frames only")
     video = node("CreateVideo", images=animate, fps=animate[1])
-    (file,) = run.shown(node("SaveVideo", video=video, filename_prefix="stock"))["images"]
+    save = node("SaveVideo", video=video, filename_prefix="stock", format="mp4")
+    (file,) = run.shown(save.changed(**{"format.codec": "h264"}))["images"]
     assert (run.host.base / "output" / file["filename"]).stat().st_size > 1000
 
 

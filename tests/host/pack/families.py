@@ -6,6 +6,7 @@ import comfy.sd
 import comfy.supported_models as described
 import comfy.taesd.taesd
 import torch
+from comfy.ldm.flux.model import FluxParams
 from comfy.ldm.models.autoencoder import AutoencoderKL
 from comfy.ldm.wan.vae import WanVAE
 from comfy.model_patcher import ModelPatcher
@@ -67,6 +68,8 @@ _FLUX_2 = _FLUX | {
     "mlp_silu_act": True,
     "guidance_embed": True,
 }
+if "txt_ids_dims" in FluxParams.__annotations__:  # newer hosts require it, and older ones refuse it
+    _FLUX["txt_ids_dims"], _FLUX_2["txt_ids_dims"] = [], [3]
 _FLUX_2_VAE = {
     "double_z": True,
     "z_channels": 32,
@@ -140,7 +143,12 @@ def family_vae(family):
         narrow = randomized(AutoencoderKL(ddconfig=_FLUX_2_VAE, embed_dim=32))
         narrow.bn.reset_running_stats()
     else:
-        keys = {"decoder.middle.0.residual.0.gamma": (384, 1, 1, 1)}
+        keys = {
+            "decoder.middle.0.residual.0.gamma": (384, 1, 1, 1),
+            "decoder.head.0.gamma": (96, 1, 1, 1),
+            "decoder.head.2.weight": (3, 96, 3, 3, 3),
+            "encoder.conv1.weight": (96, 3, 3, 3, 3),
+        }
         narrow = randomized(WanVAE(8, 16, temperal_downsample=[False, True, True]))
     vae = comfy.sd.VAE({key: torch.ones(shape) for key, shape in keys.items()})
     vae.first_stage_model, vae.patcher = narrow, ModelPatcher(narrow, CPU, CPU)

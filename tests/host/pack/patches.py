@@ -1,5 +1,7 @@
 """Model patches of the kinds that other packs make. Their tensors are inference tensors."""
 
+import time
+
 import torch
 from comfy.ldm.modules.attention import optimized_attention
 from comfy.model_management import interrupt_current_processing
@@ -91,7 +93,18 @@ def _function_wrapper(model):
     model.set_model_unet_function_wrapper(damp)
 
 
+def _slow(model):
+    """The host drops progress that comes within 0.1 s of the last."""
+
+    def wait(apply_model, call):
+        time.sleep(0.1)
+        return apply_model(call["input"], call["timestep"], **call["c"])
+
+    model.set_model_unet_function_wrapper(wait)
+
+
 _KINDS = {
+    "slow": _slow,
     "function_wrapper": _function_wrapper,
     "exhausting_once": _exhausting_once,
     "idle": _idle,
