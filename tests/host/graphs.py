@@ -123,6 +123,10 @@ def family(name):
     return node("TestFamily", family=name)
 
 
+def with_lora(model):
+    return node("LoraLoaderModelOnly", model=model, lora_name="random.safetensors")
+
+
 def patched(kind, model=SDXL):
     return node("TestPatch", model=model, kind=kind)
 

@@ -2,7 +2,6 @@
 
 import pytest
 import torch
-from safetensors.torch import load_file, save_file
 
 from benchmarks.host import HostError
 from tests.host.graphs import (
@@ -17,6 +16,7 @@ from tests.host.graphs import (
     patched,
     prompt,
     sampler,
+    with_lora,
 )
 
 DUCK = prompt("a duck", "duck", SDXL)
@@ -24,10 +24,9 @@ RABBIT = in_view(prompt("a rabbit", "rabbit", SDXL), "rotate_90")
 SLOPE_TOLERANCE = 0.02
 
 
-def gradients(model, first=DUCK, second=RABBIT, check=False):
-    return node(
-        "TestGradients", model=model, first=first, second=second, check=check, kernel="default"
-    )
+def gradients(model, first=DUCK, second=RABBIT, check=False, lean=False):
+    options = {"check": check, "lean": lean, "kernel": "default"}
+    return node("TestGradients", model=model, first=first, second=second, **options)
 
 
 def stored(storage):
@@ -36,21 +35,6 @@ def stored(storage):
 
 def difference(found, expected):
     return max(error(found[name], expected[name]) for name in ("latent", "null"))
-
-
-@pytest.fixture(scope="module")
-def with_lora(host):
-    """Puts a LoRA for every attention layer on a model, through the stock loader."""
-    generator, lora = torch.Generator().manual_seed(0), {}
-    for name, weight in load_file(host.base / "models/checkpoints/small.safetensors").items():
-        if name.startswith("model.") and ".attn" in name and weight.ndim == 2:
-            key = "lora_unet_" + "_".join(name.split(".")[2:-1])
-            rows, columns = weight.shape
-            lora[f"{key}.lora_up.weight"] = 0.2 * torch.randn(rows, 2, generator=generator)
-            lora[f"{key}.lora_down.weight"] = 0.2 * torch.randn(2, columns, generator=generator)
-    (host.base / "models/loras").mkdir(exist_ok=True)
-    save_file(lora, host.base / "models/loras/random.safetensors")
-    return lambda model: node("LoraLoaderModelOnly", model=model, lora_name="random.safetensors")
 
 
 def test_gradients_agree_with_finite_differences(run):
@@ -93,11 +77,11 @@ def test_a_buffer_made_in_inference_mode_serves_a_run_with_no_optimizer(run):
     assert error(*run(streamed, plain)) < 1e-3
 
 
-def test_a_lora_changes_the_picture(run, with_lora):
+def test_a_lora_changes_the_picture(run):
     assert error(*run(sampler(SDXL, model=with_lora(SDXL)), sampler(SDXL))) > 0.01
 
 
-def test_gradients_follow_a_lora_whether_merged_or_applied_in_each_call(run, with_lora):
+def test_gradients_follow_a_lora_whether_merged_or_applied_in_each_call(run):
     merged = run(gradients(with_lora(SDXL), check=True))
     assert merged["fast"]
     assert merged["slope_error"] < SLOPE_TOLERANCE
@@ -107,7 +91,7 @@ def test_gradients_follow_a_lora_whether_merged_or_applied_in_each_call(run, wit
         assert difference(run(gradients(partly)), merged) < 1e-3
 
 
-def test_a_lora_hooked_to_one_prompt_applies_but_is_refused_under_optimization(run, with_lora):
+def test_a_lora_hooked_to_one_prompt_applies_but_is_refused_under_optimization(run):
     hooks = node("CreateHookLora", lora_name=with_lora(SDXL).inputs["lora_name"])
     hooked = node("ConditioningSetProperties", cond_NEW=DUCK, hooks=hooks)
     off = sampler(SDXL, prompt_1=DUCK, optimizer=optimizer(iterations=0))

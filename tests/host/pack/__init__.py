@@ -1,13 +1,13 @@
-"""A node pack for the tests alone. It adds to the host, and replaces no part of it."""
+"""A node pack for the tests alone. It adds to the host, and stands in for nothing but a GPU."""
 
 import comfy.supported_models
 
-from . import families, models, patches, probes
+from . import dynamic_vram, families, models, patches, probes, quantized
 
 comfy.supported_models.models.append(models.SmallSDXL)
 
 NODE_CLASS_MAPPINGS = {
     f"Test{node.__name__}": node
-    for module in (families, models, patches, probes)
+    for module in (dynamic_vram, families, models, patches, probes, quantized)
     for node in module.NODES
 }

@@ -70,15 +70,19 @@ def _sharing_one_buffer():
     return Operations
 
 
-@node("Stored", "MODEL", storage="STRING")
-def stored(storage):
-    """The small SDXL, rounded to values that fp8 holds so that every storage is exact."""
+def unet_weights():
     path = folder_paths.get_full_path("checkpoints", "small.safetensors")
-    weights = {
-        name.removeprefix("model.diffusion_model."): weight.to(FP8).float()
+    return {
+        name.removeprefix("model.diffusion_model."): weight.float()
         for name, weight in comfy.utils.load_torch_file(path).items()
         if name.startswith("model.diffusion_model.")
     }
+
+
+@node("Stored", "MODEL", storage="STRING")
+def stored(storage):
+    """The small SDXL, rounded to values that fp8 holds so that every storage is exact."""
+    weights = {name: weight.to(FP8).float() for name, weight in unet_weights().items()}
     if storage == "scaled_fp8":
         for name in [name for name in weights if weights[name].ndim == 2]:
             weights[name] = weights[name] * 2
@@ -96,7 +100,8 @@ def stored(storage):
     if storage.startswith("all_"):  # as on a GPU: no cast, and half precision throughout
         model.model.manual_cast_dtype = None
         for layer in model.model.modules():
-            layer.comfy_cast_weights = False
+            if hasattr(layer, "comfy_cast_weights"):  # the host takes such a layer to have weights
+                layer.comfy_cast_weights = False
     return model
 
 

@@ -67,6 +67,7 @@ def leftovers(model, after):
     return {
         "forwards": sum("forward" in vars(layer) for layer in layers),
         "hooks": sum(len(layer._forward_hooks) for layer in layers),
+        "weight functions": sum(len(getattr(layer, "weight_function", ())) for layer in layers),
         "aliases": sum(type(weight) is torch.Tensor for weight in model.model.parameters()),
         "gradients": sum(weight.grad is not None for weight in model.model.parameters()),
         "graphs": sum(tensor.grad_fn is not None for tensor in _live_tensors()),
@@ -135,11 +136,11 @@ def _live_tensors():
     return [each for each in gc.get_objects() if issubclass(type(each), torch.Tensor)]
 
 
-@node("Gradients", "TEST_RESULT", **PAIR, check="BOOLEAN", kernel="STRING")
-def gradients(model, first, second, check, kernel):
+@node("Gradients", "TEST_RESULT", **PAIR, check="BOOLEAN", kernel="STRING", lean="BOOLEAN")
+def gradients(model, first, second, check, kernel, lean):
     """One guided prediction's gradients, taken just where the sampler would take them.
 
-    A `kernel` is set as the host's launch flags set it.
+    A `kernel` is set as the host's launch flags set it. `lean` is gradient checkpointing.
     """
     guiders = anagram("nodes.host.guider")
     settings = anagram("anagram_core.settings").PRESETS["published"]
@@ -147,6 +148,8 @@ def gradients(model, first, second, check, kernel):
     found = {"fast": guider.plain}
 
     def measure(denoiser, prompts, _route, sigmas, *_):
+        if lean:
+            denoiser.spare_memory()
         guidance = anagram("anagram_core.method.guidance").Guidance(
             denoiser, prompts, sigmas[2], 1.5
         )
