@@ -38,8 +38,10 @@ def differentiable(models: Sequence[nn.Module], foreign_code: bool) -> Iterator[
         @contextmanager
         def pause() -> Iterator[None]:
             stack.close()
-            yield
-            stack.enter_context(_adapted(models, foreign_code))
+            try:
+                yield
+            finally:  # a batch that ran out of memory in the VAE is tried again
+                stack.enter_context(_adapted(models, foreign_code))
 
         stack.enter_context(_adapted(models, foreign_code))
         try:
