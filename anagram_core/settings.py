@@ -18,7 +18,7 @@ STRENGTH = Option(
 SIDE = Option(512, "In pixels, a multiple of 8.", 32, 4096)
 SCALE = Option(2.0, "How many times wider and higher the picture becomes.", 1, 8)
 UPSCALE_DENOISE = Option(
-    0.3, "How much is painted anew. More gives detail, less keeps the views.", 0.01, 1
+    0.3, "How much is repainted. More adds detail, less keeps the views.", 0.01, 1
 )
 
 
@@ -42,8 +42,8 @@ class Optimizer(Checked):
     semantic_weight: float = option(1.0, "Weight of the loss that boosts the keywords.", 0, 1e9)
     routing: str = option(
         "joint",
-        "joint: both losses move the nulls and the latent. "
-        "split: structure moves the nulls, and semantics the latent.",
+        "joint: both losses change the null text and the latent. "
+        "split: the structure loss changes the null text, and the semantic loss the latent.",
         choices=("joint", "split"),
     )
     sum_layers: bool = option(False, "Sum the attention over layers, in place of averaging it.")
@@ -65,17 +65,17 @@ class Settings(Checked):
     cfg: float = option(1.5, "Strength of classifier-free guidance. 1 is none.", 1, 30)
     guided_steps: int = option(200, "How many of the first steps are guided.", 0, 200)
     last_timestep: int = option(
-        0, "Leave out the steps below this timestep, which tidy one subject away.", 0, 999
+        0, "Skip the steps below this timestep, which tend to erase one subject.", 0, 999
     )
     drafts: int = option(
-        1, "Draft each view from this many noises, and start from those most alike.", 1, 256
+        1, "Make this many quick drafts of each view, and start from those most alike.", 1, 256
     )
     independence: float = option(
-        0.0, "The share of its own drawing that each view keeps at first. It fades to 0.", 0, 1
+        0.0, "How much of its own drawing each view keeps at first. More is paler.", 0, 1
     )
     fusion: str = option(
         "attention",
-        "Give each place to the view whose keywords attend there, or average the views.",
+        "attention favours the view whose subject is at each place. mean averages the views.",
         choices=("attention", "mean"),
     )
     scaled_start: bool = option(False, "Scale the starting noise to the first noise level.")
@@ -87,8 +87,8 @@ class Settings(Checked):
     )
     contrast: float = option(1.5, "Contrast of the finished picture. 1 leaves it.", 0.1, 4)
     brightness: float = option(-0.1, "Added to the finished picture, where white is 1.", -1, 1)
-    denoise: float = option(1.0, "How much of the starting picture is painted anew.", 0.01, 1)
-    first_timestep: int = option(999, "Some one-step models start lower than 999.", 0, 999)
+    denoise: float = option(1.0, "How much of the starting picture is repainted.", 0.01, 1)
+    first_timestep: int = option(999, "Lower it only for some one-step models.", 0, 999)
     stepping: str = option(
         "ancestral",
         "How much noise is new at each step: some (Turbo), none (Lightning, Hyper), "
@@ -102,7 +102,7 @@ class Settings(Checked):
         choices=("auto", "pixels"),
     )
     detail: float = option(
-        0.4, "Through pixels: how far a line that only one view has is kept, not halved.", 0, 1
+        0.4, "When blending as pixels: how strongly to keep detail that only one view has.", 0, 1
     )
     optimizer: Optimizer = Optimizer()
 

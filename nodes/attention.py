@@ -40,7 +40,7 @@ class AttentionMaps(io.ComfyNode):
             node_id="AnagramAttentionMaps",
             display_name="Anagram Attention Maps",
             category=CATEGORY,
-            description="Shows where each prompt's keywords were attended to, in its own view.",
+            description="Shows the attention map of each prompt's keywords, in its own view.",
             inputs=[
                 io.Latent.Input(
                     "latent", tooltip="Straight from a sampler whose model has Attention Capture."

@@ -51,7 +51,7 @@ class TextEncode(io.ComfyNode):
                     "keywords",
                     default="",
                     tooltip="Words of the prompt that name the subject, separated by commas. "
-                    "Empty means every word.",
+                    "Each must be in the prompt. Empty means every word.",
                 ),
             ],
             outputs=[io.Conditioning.Output()],
@@ -82,7 +82,7 @@ class SetWeight(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         weight = widget("weight", settings.WEIGHT, step=0.05, round=0.01)
-        return _setter("Weight", "Helps a view that loses, or holds back one that wins.", weight)
+        return _setter("Weight", "Makes one view's subject stronger or weaker.", weight)
 
     @classmethod
     def execute(cls, conditioning: HostConditioning, weight: float) -> io.NodeOutput:
@@ -109,7 +109,7 @@ class SetPicture(io.ComfyNode):
     def define_schema(cls) -> io.Schema:
         return _setter(
             "Picture",
-            "Holds one view to a picture of your own, which the other views then hide.",
+            "Makes one view follow a picture of your own, which the other views then hide.",
             io.Image.Input("image", tooltip="Any size. Its middle is cropped to fit."),
             widget("strength", settings.STRENGTH, step=0.05, round=0.01),
             io.Mask.Input(
@@ -128,7 +128,7 @@ class SetPicture(io.ComfyNode):
         settings.STRENGTH.check("strength", strength)
         if len(image) != 1:
             raise AnagramError(
-                f"A view is held to one picture, but got {len(image)}. Use Image From Batch."
+                f"A view can follow one picture, but got {len(image)}. Use Image From Batch."
             )
         pixels = pixels_of(image) / 255
         if transparency is not None:

@@ -117,7 +117,7 @@ class Animate(io.ComfyNode):
             node_id="AnagramAnimate",
             display_name="Anagram Animate",
             category=CATEGORY,
-            description="Makes a looping, captioned reveal, as a file and as frames.",
+            description="Makes a looping animation of the views, as a file and as frames.",
             inputs=[
                 _picture_input(),
                 *_view_inputs(),
@@ -179,7 +179,7 @@ class Print(io.ComfyNode):
             node_id="AnagramPrint",
             display_name="Anagram Print",
             category=CATEGORY,
-            description="Saves a PDF at true size, with a puzzle's cuts or a mirror's footprint.",
+            description="Saves a PDF at true size, with a puzzle's cuts or a mirror's outline.",
             inputs=[_picture_input(), *_view_inputs(), *settings, _prefix_input(), _words_input()],
             is_output_node=True,
         )
@@ -209,7 +209,7 @@ def _picture_input() -> Any:
 def _view_inputs() -> list[Any]:
     return [
         io.Latent.Input(
-            "latent", optional=True, tooltip="The sampler's: it knows the views and the prompts."
+            "latent", optional=True, tooltip="From the sampler. It holds the views and prompts."
         ),
         ViewSocket.Input(
             "view", optional=True, tooltip="The second view, for a picture that has no latent."

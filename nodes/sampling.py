@@ -71,7 +71,7 @@ class Sampler(io.ComfyNode):
 
         def override(name: str, **extras: Any) -> Any:
             unset = _UNSET[name]
-            tooltip = f"{limits[name].help} {unset} takes the preset's."
+            tooltip = f"{limits[name].help} {unset} uses the preset's value."
             return widget(name, limits[name], default=unset, min=unset, tooltip=tooltip, **extras)
 
         return io.Schema(
@@ -80,7 +80,7 @@ class Sampler(io.ComfyNode):
             category=CATEGORY,
             description="Denoises one latent under two to four prompts, each in its own view.",
             inputs=[
-                io.Model.Input("model", tooltip="SD, SDXL or the pocket model, LoRAs and all."),
+                io.Model.Input("model", tooltip="SD, SDXL or the pocket model. LoRAs apply."),
                 prompt_input(1),
                 prompt_input(2),
                 io.Latent.Input(
@@ -92,7 +92,7 @@ class Sampler(io.ComfyNode):
                 io.Combo.Input(
                     "preset",
                     options=[AUTO, *PRESETS],
-                    tooltip="auto is the model's own: published, unless it is the pocket model.",
+                    tooltip="auto is match on the pocket model, and published on all others.",
                 ),
                 override("steps"),
                 override("cfg", step=0.05),
@@ -224,7 +224,7 @@ class Guider(io.ComfyNode):
             node_id="AnagramGuider",
             display_name="Anagram Guider",
             category=CATEGORY,
-            description="Fuses up to four views under any sampler and schedule, on any model: "
+            description="Blends up to four views under any sampler and schedule, on any model: "
             "SD3, Flux and Qwen-Image too. Connect it to Sampler Custom Advanced.",
             inputs=[
                 io.Model.Input("model", tooltip="Any model that draws pictures."),
@@ -270,7 +270,7 @@ class Upscale(io.ComfyNode):
             description="Enlarges an anagram and refines all its views together, so none is lost.",
             inputs=[
                 io.Model.Input("model", tooltip="The model that made it."),
-                io.Latent.Input("latent", tooltip="The Anagram Sampler's: it knows the prompts."),
+                io.Latent.Input("latent", tooltip="From the Anagram Sampler."),
                 io.Vae.Input("vae", tooltip="The model's VAE."),
                 widget("seed", SEED, control_after_generate=True),
                 widget("scale", SCALE, step=0.25, round=0.01),
@@ -305,18 +305,13 @@ class Upscale(io.ComfyNode):
             pictures = run.pictures(latent["samples"], HostVAE(vae))
         else:
             pictures = pixels_of(picture) / 255
-        seeds, init = (
-            _seeds(seed, latent, len(pictures)),
-            InitImage(pictures, _mask_of(latent, pictures)),
-        )
+        seeds = _seeds(seed, latent, len(pictures))
+        init = InitImage(pictures, _mask_of(latent, pictures))
         job = job_of(prompts, run.result.settings, _size_of(latent), seeds, init)
         guider = S2COGuider(model, prompts, job.upscaled(pictures, seeds, scale, denoise), vae)
-        carried = (
-            {"noise_mask", "batch_index"}
-            if len(pictures) == len(latent["samples"])
-            else {"noise_mask"}
-        )
-        larger = {key: latent[key] for key in carried & latent.keys()}
+        larger = {key: latent[key] for key in latent.keys() & {"noise_mask", "batch_index"}}
+        if len(pictures) != len(latent["samples"]):
+            larger.pop("batch_index", None)
         return _painted(guider, larger, seed, cls.hidden.unique_id)
 
 
@@ -327,7 +322,7 @@ class Decode(io.ComfyNode):
             node_id="AnagramDecode",
             display_name="Anagram Decode",
             category=CATEGORY,
-            description="Decodes to one picture, of which every view is an exact pixel transform.",
+            description="Decodes an anagram, and gives the picture and each of its views.",
             inputs=[
                 io.Latent.Input("latent", tooltip="From the Anagram Sampler, Guider or Upscale."),
                 io.Vae.Input("vae", tooltip="The model's VAE."),

@@ -84,7 +84,7 @@ class Score(io.ComfyNode):
             inputs=[
                 JudgeSocket.Input("judge", tooltip="From Anagram Load Judge."),
                 io.Image.Input("picture", tooltip="Anagram Decode's picture, not its views."),
-                io.Latent.Input("latent", tooltip="The Anagram Sampler's: it knows the views."),
+                io.Latent.Input("latent", tooltip="From the Anagram Sampler."),
                 io.String.Input(
                     "prompts",
                     multiline=True,
@@ -126,7 +126,7 @@ def _prompts(typed: str, run: Run) -> list[str]:
     prompts = [line for line in (typed.splitlines() or run.prompts) if line.strip()]
     if len(prompts) != len(run.views):
         raise AnagramError(
-            f"There are {len(run.views)} views, but the words of {len(prompts)} are known. "
+            f"There are {len(run.views)} views, but {len(prompts)} prompts. "
             "Type each view's prompt on a line of its own in Anagram Score."
         )
     return prompts

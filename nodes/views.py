@@ -77,9 +77,7 @@ class UvMapNode(KindNode):
 
     @classmethod
     def inputs(cls) -> list[Any]:
-        about = (
-            "Red says how far across each place looks, and green how far down. Blue is backdrop."
-        )
+        about = "Red says how far across each place looks, and green how far down. Blue is empty."
         return [io.Image.Input("image", tooltip=about), *super().inputs()]
 
     @classmethod
@@ -109,13 +107,13 @@ class ApplyView(io.ComfyNode):
             node_id="AnagramApplyView",
             display_name="Anagram Apply View",
             category=CATEGORY,
-            description="Shows an image as a view does, or moves a latent or a mask.",
+            description="Applies a view to an image, a latent or a mask.",
             inputs=[
                 ViewSocket.Input("view", tooltip="The view to apply."),
                 io.Boolean.Input(
                     "inverse",
                     default=False,
-                    tooltip="Undo the view instead, but for a hybrid's blur or grey.",
+                    tooltip="Undo the view instead. A hybrid's blur or grey cannot be undone.",
                 ),
                 io.Image.Input("image", optional=True, tooltip="An image to move."),
                 io.Latent.Input("latent", optional=True, tooltip="A latent to move."),

@@ -144,8 +144,8 @@ def test_best_of_keeps_the_judges_favourite_and_records_its_seed(pocket):
         (["a horse", "a key", "--model", "a/b", "--judge", "pocket"], "judge pocket knows no"),
         ([*PAIR, "--weight", "2"], "2 prompts and 1 weights"),
         ([*PAIR, "--weight", "1", "--weight", "nan"], "weight must be a number"),
-        ([*PAIR, "--denoise", "0.5"], "Give start"),
-        ([*PAIR, "--mask", __file__], "Give start"),
+        ([*PAIR, "--denoise", "0.5"], "with --start"),
+        ([*PAIR, "--mask", __file__], "Give --start"),
         ([*PAIR, "--picture", __file__], "cannot be read"),
         ([*PAIR, "--picture-view", "3"], "picture_view must be a whole number from 1 to 2"),
         ([*PAIR, "--size", "2048", "--upscale", "4"], "Choose another scale"),
@@ -153,7 +153,7 @@ def test_best_of_keeps_the_judges_favourite_and_records_its_seed(pocket):
         (["--from", __file__], "cannot be read"),
         ([*PAIR, "--count", "0"], "count must be a whole number"),
         (["a duck", "a giraffe"], "It draws: cat, dog"),
-        (["a duck", "a giraffe"], "use SDXL-Turbo"),
+        (["a duck", "a giraffe"], "--model stabilityai/sdxl-turbo"),
     ],
 )
 def test_bad_input_is_refused_before_any_work(arguments, message, tmp_path, capsys):

@@ -2,9 +2,8 @@
 
 import shutil
 
-from anagram_core.results import to_image
-from anagram_core.showing.show import card_for
-
+from anagram_core.io.images import to_image
+from anagram_core.render.viewer import card_for
 from anagram_core.views import View
 from benchmarks.workflows import SHIPPED, shipped
 

@@ -90,6 +90,6 @@ def collect_drawings(icon_package: Path, out: Path, credits_page: Path) -> None:
         weights=sampling_weights(drawings),
     )
     credits_page.parent.mkdir(parents=True, exist_ok=True)
-    credits_page.write_text(format_credits(icons, letters), encoding="utf-8")
+    credits_page.write_text(format_credits(icons, letters))
     held_out = sum(each.held_out for each in drawings)
     print(f"{len(icons)} icons and {len(letters)} letters, {held_out} of them held out")

@@ -38,7 +38,7 @@ def export_model(work: Path, folder: Path, unet_name: str) -> None:
         load(networks.build_vae(), "vae"),
         load(networks.build_text_encoder(), "text_encoder"),
         load(networks.build_unet(), unet_name),
-        json.loads((work / "preview.json").read_text(encoding="utf-8")),
+        json.loads((work / "preview.json").read_text()),
     )
 
 
@@ -72,4 +72,4 @@ def write_judge(folder: Path, judge: Any) -> None:
 
 
 def _write_json(path: Path, content: dict[str, Any]) -> None:
-    path.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+    path.write_text(json.dumps(content, indent=2) + "\n")

@@ -43,12 +43,12 @@ def render_icon(icon: dict[str, Any], icon_set: dict[str, Any]) -> Image.Image |
 
 
 def draw_icons(package: Path) -> Iterator[Drawing]:
-    sets = json.loads((package / "collections.json").read_text(encoding="utf-8"))
+    sets = json.loads((package / "collections.json").read_text())
     seen: set[str] = set()
     for prefix, about in sets.items():
         if not is_usable_set(prefix, about):
             continue
-        icon_set = json.loads((package / "json" / f"{prefix}.json").read_text(encoding="utf-8"))
+        icon_set = json.loads((package / "json" / f"{prefix}.json").read_text())
         url = about["author"].get("url") or f"https://icon-sets.iconify.design/{prefix}/"
         source = Source(about["name"], about["author"]["name"], about["license"]["spdx"], url)
         colorful, family = bool(about.get("palette")), family_of(prefix)

@@ -72,7 +72,7 @@ class Request:
         if self.size:
             self.final_size(self.size)
         if self.mask and not self.start:
-            raise AnagramError("A mask says where a starting picture is painted anew. Give start.")
+            raise AnagramError("A mask says where a starting picture is repainted. Give --start.")
         for path in filter(None, (self.picture, self.start, self.mask)):
             with opened(path):
                 pass

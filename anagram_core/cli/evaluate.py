@@ -105,7 +105,7 @@ def _plan(parsed: argparse.Namespace, card: ModelCard) -> Plan:
     same_judge = locate_judge(picker) == locate_judge(parsed.judge)
     if same_judge and any(method.best_of > 1 for method in methods):
         raise AnagramError(
-            f"{picker} would pick the pictures and then mark its own picks. "
+            f"{picker} would pick the pictures and then score its own picks. "
             "Give another model as --picker or as --judge."
         )
     seeds = list(range(parsed.seeds))

@@ -80,11 +80,11 @@ def _add_pictures(group: Any) -> None:
     def add_file(flag: str, help: str, **options: str) -> None:
         group.add_argument(flag, type=Path, metavar="PICTURE", help=help, **options)
 
-    add_file("--picture", "hold one view to it; that view's prompt should describe it")
+    add_file("--picture", "one view follows it; that view's prompt should describe it")
     group.add_argument("--picture-view", type=int, metavar="N", help="which view (default: 1)")
     group.add_argument("--strength", help=STRENGTH.help, **kind_of(STRENGTH))
     add_file("--start", "start from it, with --denoise (default: 0.6, or 1 with a mask)")
-    add_file("--mask", "white where --start is painted anew, and black where it is kept")
+    add_file("--mask", "white where --start is repainted, and black where it is kept")
     add_file("--from", "make an anagram.png again; other options change it", dest="recipe")
 
 

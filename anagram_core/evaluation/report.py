@@ -49,15 +49,15 @@ def write_results(plan: Plan, judge: str, caption: str, records: list[Record]) -
         "images": {trial.key: _images(trial) for trial in plan.all_trials()},
     }
     with whole(plan.folder / "report.html") as draft:
-        draft.write_text(_page(page), encoding="utf-8")
+        draft.write_text(_page(page))
     return results
 
 
 def _page(data: dict[str, Any]) -> str:
-    parts = {f"/* {n} */": (ASSETS / n).read_text("utf-8") for n in ("report.css", "report.js")}
+    parts = {f"/* {n} */": (ASSETS / n).read_text() for n in ("report.css", "report.js")}
     # With no "<" left in it, no prompt can end the script element. It goes in last, unscanned.
     parts["/* data */"] = json.dumps(data).replace("<", "\\u003c")
-    page = (ASSETS / "report.html").read_text("utf-8")
+    page = (ASSETS / "report.html").read_text()
     for marker, part in parts.items():
         page = page.replace(marker, part, 1)
     return page

@@ -54,7 +54,7 @@ class ModelCard:
             raise AnagramError(
                 f"This model knows no subject in {prompt!r}. It draws: {', '.join(self.subjects)}. "
                 f"Its styles are: {', '.join(self.styles)}. "
-                "For anything else, use SDXL-Turbo (stabilityai/sdxl-turbo)."
+                "For others, use the sdxl_turbo template, or --model stabilityai/sdxl-turbo."
             )
 
 

@@ -13,6 +13,7 @@ from safetensors import SafetensorError, safe_open
 from ..errors import AnagramError
 from ..s2co.conditioning import Conditioning
 from ..s2co.keywords import keyword_flags
+from ..views import PIXELS_PER_CELL
 from .card import ModelCard
 from .devices import DTYPES, choose_device, choose_dtype, device_name, free_bytes
 from .sources import is_large, locate
@@ -43,9 +44,7 @@ class Model:
     def size(self, wanted: tuple[int, int] | None) -> tuple[int, int]:
         """The wanted width and height, or else the model's own."""
         # SDXL-Turbo is made for 512 px, but as a single file it gets SDXL's configuration.
-        side = min(
-            self.pipeline.unet.config.sample_size * self.pipeline.vae_scale_factor, _TURBO_SIDE
-        )
+        side = min(self.pipeline.unet.config.sample_size * PIXELS_PER_CELL, _TURBO_SIDE)
         return wanted or (side, side)
 
     def encode(self, prompt: str, keywords: str = "") -> Conditioning:

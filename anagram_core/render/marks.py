@@ -86,7 +86,7 @@ def _true_width(views: Sequence[View], asked: float) -> float:
     width = needed.pop() if needed else asked
     if asked not in (0, width):
         raise AnagramError(
-            f"This picture's mirror works only on a print {width:g} mm wide. Leave the width at 0, "
+            f"This picture's mirror works only on a print {width:g} mm wide. Leave width_mm at 0, "
             f"or make the picture again with picture_mm={asked:g}."
         )
     return width

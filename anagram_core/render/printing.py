@@ -44,7 +44,7 @@ class PrintSettings(Checked):
         2000,
     )
     lines: bool = option(
-        True, "Draw the cuts and the mirror's footprint. A cutting machine does not need them."
+        True, "Draw the cuts and the mirror's outline. A cutting machine does not need them."
     )
 
 

@@ -37,7 +37,7 @@ def settings_for(
             "Set iterations too, or use the preset published or fast."
         )
     if settings.denoise < 1 and not has_init:
-        raise AnagramError("denoise below 1 keeps a part of a starting picture. Give start.")
+        raise AnagramError("denoise below 1 needs a starting picture. Give one with --start.")
     if has_negative and (settings.cfg == 1 or not settings.guided_steps):
         raise AnagramError(
             "A negative prompt works only through guidance. Set cfg above 1, on the Anagram "

@@ -65,7 +65,7 @@ class HybridDistance(Blur):
 
     kind = "hybrid_distance"
     blur: float = option(
-        0.02, "The Gaussian's sigma, as a share of the shorter side. More is further.", 0.002, 0.15
+        0.02, "Blur, as a fraction of the shorter side. More is further away.", 0.002, 0.15
     )
 
     @property
@@ -83,8 +83,8 @@ class HybridMotion(Blur):
     """The picture shaken along a line."""
 
     kind = "hybrid_motion"
-    length: float = option(0.1, "The stroke, as a share of the shorter side.", 0.01, 0.75)
-    degrees: float = option(45.0, "Its direction, clockwise from level.", -180, 180)
+    length: float = option(0.1, "Blur length, as a fraction of the shorter side.", 0.01, 0.75)
+    degrees: float = option(45.0, "Its direction, clockwise from horizontal.", -180, 180)
 
     @property
     def coarseness(self) -> float:

@@ -11,7 +11,7 @@ import numpy as np
 from ..options import option
 from .pieces import MAX_SEED, Piece, Rearrangement, circle, deranged, rectangle, rigid
 
-SEED_HELP = "Which shuffle. The same seed gives the same one at every size."
+SEED_HELP = "Which shuffle. The same number gives the same one at every size."
 _NEIGHBOURS = ((0, 1), (1, 0), (0, -1), (-1, 0))  # (down, across), clockwise from the right
 _HEAD, _NECK, _FILLET = 0.125, 0.07, 0.05  # radii, in tiles; a head wider than its neck locks
 
@@ -140,7 +140,7 @@ class InnerCircle(Rearrangement):
 
     kind = "inner_circle"
     cuts_straight = False
-    diameter: float = option(0.75, "The disc's width, as a share of the shorter side.", 0.1, 1)
+    diameter: float = option(0.75, "The disc's width, as a fraction of the shorter side.", 0.1, 1)
     turns: int = option(2, "Quarter turns, clockwise.", 1, 3)
 
     @property

@@ -34,7 +34,7 @@ class UvMap(Warp):
         super().__post_init__()
         if np.isnan(self._samples).all():
             raise AnagramError(
-                "This UV map is all backdrop. Where it shows the picture, make its blue 0."
+                "This UV map is all blue. Where it shows the picture, make its blue 0."
             )
 
     @staticmethod

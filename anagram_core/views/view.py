@@ -148,7 +148,7 @@ def check_views(views: Sequence[View]) -> None:
         if (first := views.index(view)) != later:
             raise AnagramError(
                 f"Prompts {first + 1} and {later + 1} have the same view, {view.label}. "
-                "Give each prompt a view of its own."
+                "Give each its own, with Anagram Set View or --view."
             )
 
 

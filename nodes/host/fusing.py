@@ -183,7 +183,7 @@ def _uncond_of(prompt: HostConditioning, cfg: float) -> HostConditioning:
     null = option_of(prompt, NEGATIVE) or option_of(prompt, EMPTY_PROMPT, [])
     if not null and cfg != 1:
         raise AnagramError(
-            "A cfg over 1 needs something to guide away from. Use Anagram Text Encode, connect a "
+            "A cfg over 1 needs a negative prompt. Use Anagram Text Encode, connect a "
             "negative, which may be empty, or set cfg to 1."
         )
     framed = ("control", "concat_latent_image", "concat_mask")

@@ -52,7 +52,7 @@ class S2COGuider(comfy.samplers.CFGGuider):
         entries = [options for conditioning in conditionings for _, options in conditioning]
         if job.optimizes and any(options.get("hooks") for options in entries):
             raise AnagramError(
-                "Hooks change the weights between a pass and its gradient. Load the LoRA on the "
+                "Hooks on a conditioning cannot be used while optimizing. Load the LoRA on the "
                 "model, or connect an Anagram Optimizer with 0 iterations."
             )
         self.plain = (

@@ -7,10 +7,10 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from anagram_core.results import read_pixels, to_image
-from anagram_core.showing.frames import BACKDROP, MoveDrawer
-from anagram_core.showing.motion import tour_of
-from anagram_core.showing.show import as_address, card_for
+from anagram_core.io.images import read_pixels, to_image
+from anagram_core.render.frames import BACKDROP, MoveDrawer
+from anagram_core.render.motion import tour_of
+from anagram_core.render.viewer import as_address, card_for
 from anagram_core.views import View
 from benchmarks.workflows import shipped
 from tests.editor.driver import from_address

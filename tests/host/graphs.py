@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import torch
 
-from anagram_core.results import to_bytes
+from anagram_core.io.images import to_bytes
 
 _unused_numbers = itertools.count(1)
 

@@ -3,9 +3,9 @@
 import pytest
 import torch
 
-from anagram_core.method.attention import resize
-from anagram_core.method.text import Text
-from anagram_core.showing.plots import stretched
+from anagram_core.render.plots import normalized
+from anagram_core.s2co.attention import resize
+from anagram_core.s2co.conditioning import Conditioning
 from tests.host.graphs import (
     POCKET,
     SDXL,
@@ -25,10 +25,10 @@ def expected_masks(sdxl, conditioning, latent, size):
     """The masks of a run's first step, by diffusers."""
     parts = "embedding", "pooled_output", "anagram_keywords"
     embedding, pooled, keywords = (conditioning[name][None] for name in parts)
-    text = Text(embedding, pooled, keywords[None])
+    text = Conditioning(embedding, pooled, keywords[None])
     sigma = sdxl.denoiser.training_sigmas[-1].item()
-    (prediction,) = sdxl.denoiser.predict(latent[None] * (sigma**2 + 1) ** 0.5, sigma, text)
-    return stretched(resize(prediction.maps[0, :, 0], size))
+    (prediction,) = sdxl.denoiser.denoise(latent[None] * (sigma**2 + 1) ** 0.5, sigma, text)
+    return normalized(resize(prediction.maps[0, :, 0], size))
 
 
 def noise(seed, *shape):

@@ -1,10 +1,13 @@
 """Weights, negatives, own pictures, masks and upscaling give the Python API's pictures."""
 
+from itertools import pairwise
+
 import pytest
 import torch
 from PIL import Image, ImageDraw
 
 from anagram_core import generate
+from anagram_core.io.images import fitted
 from tests.host.graphs import (
     POCKET,
     assert_same_picture,
@@ -87,15 +90,29 @@ def test_a_starting_picture(run, painted, tmp_path):
     assert error(run(decoded(latent))[0].movedim(-1, 0), expected) < 0.005
 
 
-def test_a_noise_mask_keeps_what_it_leaves_out(run):
+def masked():
     top = node(
         "MaskComposite",
         destination=node("SolidMask", value=0.0, width=64, height=64),
         source=node("SolidMask", width=64, height=24),
         operation="add",
     )
-    masked = node("SetLatentNoiseMask", samples=usual(), mask=top)
-    before, after = run(usual(), usual(latent=masked, seed=9))
+    return usual(latent=node("SetLatentNoiseMask", samples=usual(), mask=top), seed=9)
+
+
+def test_upscaling_keeps_to_the_noise_mask_each_time(run):
+    def upscaled(latent):
+        return node("AnagramUpscale", model=POCKET, latent=latent, vae=VAE, seed=4, scale=1.5)
+
+    steps = [masked(), upscaled(masked()), upscaled(upscaled(masked()))]
+    for small, large in pairwise(each.movedim(-1, 1) for each in run(*map(decoded, steps))):
+        side = large.shape[-1]
+        change = (large - fitted(small, (side, side))).abs()
+        assert change[..., side // 2 :, :].max() < 1e-5 < 0.05 < change[..., : side // 4, :].max()
+
+
+def test_a_noise_mask_keeps_what_it_leaves_out(run):
+    before, after = run(usual(), masked())
     assert error(after[..., 3:, :], before[..., 3:, :]) < 1e-5
     assert error(after[..., :3, :], before[..., :3, :]) > 0.1
 

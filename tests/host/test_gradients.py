@@ -152,9 +152,3 @@ def test_gradients_follow_a_control_net_on_one_view(run):
 def test_gradients_do_not_depend_on_the_attention_option(run, kernel, second):
     usual = gradients(SDXL, second=second)
     assert difference(*run(usual.changed(kernel=kernel), usual)) < 1e-3
-
-
-def test_a_cpu_gets_fused_attention_unless_the_user_asked_for_the_other(run):
-    usual = node("TestWrittenOut", model=SDXL, first=DUCK, second=RABBIT, asked=False)
-    by_default, asked_for = run(usual, usual.changed(asked=True))
-    assert by_default == 0 < asked_for

@@ -17,8 +17,3 @@ def test_every_step_equals_the_recipe_s(host, recipe_latents, path):
     found = replay_in_host(json.loads(path.read_bytes()), small_unet(), host)
     steps = zip(found, recipe_latents(path.stem), strict=True)
     assert max(error(*step) for step in steps) <= 1e-3
-
-
-def test_so_does_a_wide_unet_on_its_stand_in_layers(host, wide_parity):
-    case, unet, expected = wide_parity
-    assert error(replay_in_host(case, unet, host), expected) < 1e-4

@@ -41,8 +41,8 @@ def test_the_stock_sampler_runs_the_model_as_diffusers_does(run, pocket):
     sigma = pocket.denoiser.training_sigmas[-1].item()
     noise = torch.randn(found.shape, generator=torch.Generator().manual_seed(3))
     start = noise * (sigma**2 + 1) ** 0.5
-    (prediction,) = pocket.denoiser.predict(start[None], sigma, pocket.encode("a duck"))
-    expected = (start - sigma * prediction.noise[0]) / pocket.codec.scale
+    (prediction,) = pocket.denoiser.denoise(start[None], sigma, pocket.encode("a duck"))
+    expected = prediction.denoised[0] / pocket.vae.scale
     assert error(found, expected) < 1e-3
 
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from anagram_core import Judge, View
-from anagram_core.sources import POCKET
+from anagram_core.models.sources import POCKET
 from benchmarks.host import HostError
 from tests.host.graphs import decoded, empty, node, sampler, stock_prompt
 

@@ -6,7 +6,7 @@ import torch
 from PIL import Image
 
 from anagram_core import View
-from anagram_core.results import read_pixels
+from anagram_core.io.images import read_pixels
 from benchmarks.host import HostError
 from tests.host.graphs import empty, node, view
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 from PIL import Image
 
-from anagram_core.results import read_pixels
+from anagram_core.io.images import read_pixels
 from benchmarks.host import ROOT
 from benchmarks.workflows import SHIPPED, graph_of, inputs_of, shipped, widget_names
 from tests.workflow_runs import assert_finished, downloads_of, lightened

@@ -142,44 +142,42 @@ def gradients(model, first, second, check, kernel, lean):
 
     A `kernel` is set as the host's launch flags set it. `lean` is gradient checkpointing.
     """
-    guiders = anagram("nodes.host.guider")
     settings = anagram("anagram_core.settings").PRESETS["published"]
-    guider = guiders.MethodGuider(model, [first, second], None, settings)
+    job = anagram("nodes.host.conditioning").job_of([first, second], settings, (64, 64), [0])
+    guider = anagram("nodes.host.guider").S2COGuider(model, [first, second], job)
     found = {"fast": guider.plain}
 
-    def measure(denoiser, prompts, _route, sigmas, *_):
-        if lean:
-            denoiser.spare_memory()
-        guidance = anagram("anagram_core.method.guidance").Guidance(
-            denoiser, prompts, sigmas[2], 1.5
-        )
+    def measure(guided, fusion, _vae, _settings, sigmas, *_):
+        guided.denoiser.prepare(anagram("anagram_core.s2co.denoiser").Batch((), 0, True, lean))
         generator = torch.Generator().manual_seed(0)
 
         def draw(*shape):
             return torch.randn(shape, generator=generator)
 
         with torch.no_grad():
-            grid = guidance.estimate(torch.zeros(2, 1, 4, 8, 8)).maps.shape
+            grid = guided(torch.zeros(2, 1, 4, 8, 8), sigmas[2], 1.5)[1].shape
         weights = draw(2, 1, 4, 8, 8), 100 * draw(*grid)
 
         def loss(latent, null):
-            noise, maps = guidance.estimate(latent, replace(prompts.null, embedding=null))
+            uncond = replace(guided.uncond, embedding=null)
+            denoised, maps = replace(guided, uncond=uncond)(latent, sigmas[2], 1.5)
+            noise = (latent - denoised) / sigmas[2]
             return (noise * weights[0]).sum() + (maps * weights[1]).sum()
 
-        point = [draw(2, 1, 4, 8, 8), draw(*prompts.null.embedding.shape)]
+        point = [draw(2, 1, 4, 8, 8), draw(*guided.uncond.embedding.shape)]
         leaves = [tensor.clone().requires_grad_() for tensor in point]
         found["latent"], found["null"] = claimed = torch.autograd.grad(loss(*leaves), leaves)
         if check:
             found["slope_error"] = max(_slope_errors(loss, point, claimed, draw))
         nothing = torch.zeros(1, 2, 1, 4, 8, 8)
-        return anagram("anagram_core.method.sampler").Samples(
-            nothing, nothing[:, :, :, :1], {}, torch.zeros(1)
+        return anagram("anagram_core.s2co.result").Result(
+            fusion, settings, nothing, None, torch.zeros(1)
         )
 
-    changes = [(vars(guiders), "sample", measure)]
+    changes = [(vars(anagram("anagram_core.s2co.pipeline")), "sample", measure)]
     changes.append((vars(attention), "optimized_attention", KERNELS[kernel]))
-    with anagram("anagram_core.runtime.patching").swapped(changes):
-        guider.generate(torch.zeros(1, 4, 8, 8), None, seed=0)
+    with anagram("anagram_core.models.patching").swapped(changes):
+        guider.paint(seed=0)
     return found
 
 
@@ -189,9 +187,9 @@ def cramped(model, first, second, room, worth):
 
     A batch is `worth` making of so many.
     """
-    recomputing, recomputed, batches = anagram("anagram_core.method.recomputing"), [], []
-    guiders, checkpoint = anagram("nodes.host.guider"), recomputing.checkpoint
-    sample, free = guiders.sample, comfy.model_management.get_free_memory(model.load_device)
+    memory, recomputed, batches = anagram("anagram_core.models.memory"), [], []
+    pipeline, checkpoint = anagram("anagram_core.s2co.pipeline"), memory.checkpoint
+    sample, free = pipeline.sample, comfy.model_management.get_free_memory(model.load_device)
 
     def counted_checkpoint(*args, **kwargs):
         recomputed.append(1)
@@ -203,17 +201,17 @@ def cramped(model, first, second, room, worth):
         return samples
 
     changes = [
-        (vars(anagram("nodes.host.memory")), "bytes_a_cell", lambda *_: free / room / (4 * 64)),
-        (vars(anagram("anagram_core.method.parts")), "_PIXELS_AT_ONCE", worth * 64 * 64),
-        (vars(recomputing), "checkpoint", counted_checkpoint),
-        (vars(guiders), "sample", counted_sample),
+        (vars(anagram("nodes.host.memory")), "bytes_per_cell", lambda *_: free / room / (4 * 64)),
+        (vars(anagram("anagram_core.s2co.batching")), "_CPU_PIXELS", worth * 64 * 64),
+        (vars(memory), "checkpoint", counted_checkpoint),
+        (vars(pipeline), "sample", counted_sample),
     ]
     optimizer = anagram("anagram_core.settings").Optimizer(2, 1, 1e-3, 1e-3, 30.0)
     widgets = {"steps": 2, "cfg": 0, "drafts": 0, "independence": -1}
     latent = {"samples": torch.zeros(3, 4, 8, 8)}
-    with anagram("anagram_core.runtime.patching").swapped(changes):
+    with anagram("anagram_core.models.patching").swapped(changes):
         result = (
-            anagram("nodes.sampler")
+            anagram("nodes.sampling")
             .Sampler.PREPARE_CLASS_CLONE({})
             .execute(
                 model, latent, 0, "published", optimizer, prompt_1=first, prompt_2=second, **widgets
@@ -234,26 +232,6 @@ def _slope_errors(loss, point, gradients, draw, step=3e-3):
             yield (measured - claimed).abs() / claimed.abs().maximum(gradient.norm())
 
 
-@node("WrittenOut", "INT", **PAIR, asked="BOOLEAN")
-def written_out(model, first, second, asked):
-    """How often the sampler ran the host's slow default attention, which a user may ask for."""
-    calls, slow = [], attention.efficient_dot_product_attention
-
-    def counted(*args, **kwargs):
-        calls.append(1)
-        return slow(*args, **kwargs)
-
-    settings = anagram("anagram_core.settings").PRESETS["average"]
-    guider = anagram("nodes.host.guider").MethodGuider(model, [first, second], None, settings)
-    changes = [
-        (vars(attention), "efficient_dot_product_attention", counted),
-        (vars(attention.args), "use_quad_cross_attention", asked),
-    ]
-    with anagram("anagram_core.runtime.patching").swapped(changes):
-        guider.generate(torch.zeros(1, 4, 8, 8), lambda count: torch.ones(count, 1, 4, 8, 8), 0)
-    return len(calls)
-
-
 NODES = [
     Keep,
     imported,
@@ -265,5 +243,4 @@ NODES = [
     spotted,
     gradients,
     cramped,
-    written_out,
 ]

@@ -21,5 +21,5 @@ def node(name, returns, **inputs):
 
 def anagram(module):
     """A module of the pack under test, as the host has loaded it."""
-    pack = nodes.NODE_CLASS_MAPPINGS["AnagramSampler"].__module__.removesuffix(".nodes.sampler")
+    pack = nodes.NODE_CLASS_MAPPINGS["AnagramSampler"].__module__.removesuffix(".nodes.sampling")
     return importlib.import_module(f"{pack}.{module}")
