@@ -23,7 +23,8 @@ def graph_of(workflow: dict[str, Any], schemas: dict[str, Any]) -> Graph:
     graph = {}
     for node in workflow["nodes"]:
         if node["type"] not in _EDITOR_ONLY:
-            saved = zip(widget_names(schemas[node["type"]]), node["widgets_values"], strict=False)
+            names = widget_names(schemas[node["type"]])
+            saved = zip(names, node.get("widgets_values", ()), strict=False)
             values = {name: value for name, value in saved if name not in _COMPANIONS}
             links = {each["name"]: sources[each["link"]] for each in node["inputs"] if each["link"]}
             graph[str(node["id"])] = {"class_type": node["type"], "inputs": values | links}

@@ -31,7 +31,7 @@ from ..anagram_core.settings import (
 from ..anagram_core.views import PIXELS_PER_CELL
 from .host.conditioning import job_of, option_of, view_of, with_negative
 from .host.fusing import FusingGuider
-from .host.guider import S2COGuider
+from .host.guider import S2COGuider, check_model
 from .host.runs import RUN, Run, run_of
 from .host.vae import HostVAE, still
 from .sockets import (
@@ -124,6 +124,7 @@ class Sampler(io.ComfyNode):
         vae: Any = None,
         **inputs: Any,
     ) -> io.NodeOutput:
+        check_model(model)
         changes = {name: inputs[name] for name, unset in _UNSET.items() if inputs[name] != unset}
         changes |= {name: inputs[name] for name in _LATER if name in inputs}
         prompts = [with_negative(prompt, negative) for prompt in prompts_among(inputs)]
@@ -296,6 +297,7 @@ class Upscale(io.ComfyNode):
         denoise: float,
         picture: Tensor | None = None,
     ) -> io.NodeOutput:
+        check_model(model)
         run = run_of(latent)
         prompts = [
             node_helpers.conditioning_set_values(conditioning, {VIEW: view})

@@ -88,7 +88,7 @@ def test_the_papers_keywords_are_the_words_that_tell_a_pair_apart():
 def test_a_judge_may_not_mark_its_own_picks(tmp_path, capsys):
     command = ["evaluate", "--methods", "auto:best_of=2", "--judge", "pocket", "--picker", "pocket"]
     assert main([*command, "--out", str(tmp_path)]) == 2
-    assert "mark its own picks" in capsys.readouterr().err
+    assert "score its own picks" in capsys.readouterr().err
 
 
 def test_ratings_are_summed_up_once_for_each_rater(evaluate, tmp_path, capsys):

@@ -22,8 +22,8 @@ from ...anagram_core.s2co.conditioning import Conditioning, cycled
 from ...anagram_core.s2co.denoiser import Batch, Prediction
 from ...anagram_core.settings import Settings
 from .aliases import AliasingInferenceTensors
+from .autograd import attention_with_backward
 from .conditioning import Entries, entries_of, is_unlimited
-from .gradients import attention_with_backward
 from .hooks import AttentionHook, on_one_device
 from .memory import bytes_per_cell_of
 

@@ -25,10 +25,10 @@ from ...anagram_core.s2co.noise import trailing_sigmas
 from ...anagram_core.s2co.pipeline import paint
 from ...anagram_core.s2co.result import Result
 from ..sockets import HostConditioning
+from .autograd import differentiable
 from .capture import CAPTURE, as_output
 from .conditioning import check_widths, main_entry
 from .denoiser import HostDenoiser
-from .gradients import differentiable
 from .hooks import is_unet
 from .memory import bytes_per_cell_of, reserve_memory
 from .runs import MAPS
@@ -39,7 +39,6 @@ class S2COGuider(comfy.samplers.CFGGuider):
     def __init__(
         self, model: Any, conditionings: Sequence[HostConditioning], job: Job, vae: Any = None
     ) -> None:
-        _check_model(model)
         check_widths(conditionings, model)
         self.captures = bool(model.get_wrappers(WrappersMP.OUTER_SAMPLE, CAPTURE))
         if self.captures:  # this sampler reads the maps anyway
@@ -131,7 +130,7 @@ def _runs_foreign_code(model: Any) -> bool:
     )
 
 
-def _check_model(model: Any) -> None:
+def check_model(model: Any) -> None:
     network = model.get_model_object("diffusion_model")
     if not is_unet(network) or isinstance(model.get_model_object("model_sampling"), CONST):
         raise AnagramError(

@@ -42,7 +42,7 @@ REFUSED_BY_US = {
     "an empty prompt": (prompt("  "), "A prompt is empty"),
     "a keyword not in the prompt": (prompt("a duck", "goose"), "'goose' is not in the prompt"),
     "part of a word": (prompt("a duckling", "duck", SDXL), "'duck' is not in the prompt"),
-    "an unknown subject": (prompt("a giraffe"), "It draws: .*duck.*SDXL-Turbo"),
+    "an unknown subject": (prompt("a giraffe"), "It draws: .*duck.*sdxl_turbo"),
     "no subject": (prompt("blurry"), "knows no subject"),
     "an unknown subject in the stock encoder": (stock_prompt("a giraffe"), "knows no subject"),
     "a quarter turn of an oblong": (
@@ -63,7 +63,7 @@ REFUSED_BY_US = {
     ),
     "the same under the guider": (guided(guider(prompt_2=NEGATED)), "needed for the view negate"),
     "a negative with no guidance": (sampler(cfg=1.0, negative=CAT), "Set cfg above 1"),
-    "guidance with no negative": (guider(**STOCK), "something to guide away from"),
+    "guidance with no negative": (guider(**STOCK), "needs a negative prompt"),
     "one view for two guided prompts": (guider(prompt_2=CAT), "have the same view"),
     "a flow model in the sampler": (sampler(SDXL, model=family("flux")), "use the Anagram Guider"),
     "a UNet sampled as a flow": (

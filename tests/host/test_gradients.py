@@ -96,7 +96,7 @@ def test_a_lora_hooked_to_one_prompt_applies_but_is_refused_under_optimization(r
     hooked = node("ConditioningSetProperties", cond_NEW=DUCK, hooks=hooks)
     off = sampler(SDXL, prompt_1=DUCK, optimizer=optimizer(iterations=0))
     assert error(*run(off.changed(prompt_1=hooked), off)) > 0.01
-    with pytest.raises(HostError, match="Hooks change the weights"):
+    with pytest.raises(HostError, match="Hooks on a conditioning"):
         run(sampler(SDXL, prompt_1=hooked))
 
 

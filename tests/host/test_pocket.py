@@ -32,8 +32,8 @@ def test_the_vae_equals_diffusers(run, pocket):
     image = node("VAEDecode", samples=ksampler(), vae=POCKET[2])
     latent, pixels, encoded = run(ksampler(), image, node("VAEEncode", pixels=image, vae=POCKET[2]))
     pixels = pixels.movedim(-1, 1)
-    assert error(pixels, pocket.codec.decode(latent * pocket.codec.scale)) < 1e-4
-    assert error(encoded * pocket.codec.scale, pocket.codec.encode(pixels)) < 1e-4
+    assert error(pixels, pocket.vae.decode(latent * pocket.vae.scale)) < 1e-4
+    assert error(encoded * pocket.vae.scale, pocket.vae.encode(pixels)) < 1e-4
 
 
 def test_the_stock_sampler_runs_the_model_as_diffusers_does(run, pocket):

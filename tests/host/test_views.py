@@ -29,7 +29,7 @@ def test_apply_view_moves_images_latents_and_masks_and_back(run, kind):
     assert torch.equal(run(there[0]), MOVES[kind](image))
     assert torch.equal(run(there[1]).movedim(1, -1), MOVES[kind](latent.movedim(1, -1)))
     assert torch.equal(run(there[2]), MOVES[kind](mask))
-    assert all(map(torch.equal, run(back[0], back[1], back[2]), before))
+    assert all(map(torch.equal, run(back[0], back[1], back[2]), before, strict=True))
 
 
 def test_views_compose_in_order(run):
