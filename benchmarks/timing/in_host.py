@@ -27,6 +27,8 @@ def time_presets(
     stored = load_file(weights)
     by_name = {name: stored[stored_as] for name, stored_as in names.items()}
     model = host_model(unet, by_name, comfy.latent_formats.SDXL(), "epsilon")
+    if model.model.manual_cast_dtype:  # a CPU would compute in fp32: as Model Compute Dtype does
+        model.set_model_compute_dtype(model.model_dtype())
     given = load_file(inputs)
     found: dict[str, list[dict[str, Any]]] = {preset: [] for preset in cases}
     for _ in range(runs):

@@ -1,11 +1,13 @@
-"""The host's dynamic VRAM with no GPU: the device cpu:0 plays the card, and tensors its memory."""
+"""The host's dynamic VRAM with no GPU: the device cpu:0 plays the card, and tensors its memory.
 
+Only the card is a stand-in. No function of the host is replaced.
+"""
+
+import sys
 from functools import cache
 from types import SimpleNamespace
 
-import comfy.model_management
 import comfy.model_patcher
-import comfy.ops
 import torch
 
 import nodes
@@ -58,13 +60,23 @@ def _plug_in_the_card():
     comfy_aimdo.model_vbar.ModelVBAR = Vbar
     comfy_aimdo.torch.aimdo_to_tensor = lambda alloc, _device: alloc[0].memory[alloc[1]]
     comfy_aimdo.host_buffer.HostBuffer = lambda *_: SimpleNamespace(size=0)
-    comfy.model_management.is_device_cpu = lambda device: device == CPU
-    cast = comfy.ops.cast_bias_weight
+    where = torch.Tensor.device.__get__
 
-    def cast_to_card(layer, *args, **kwargs):  # a tensor made on cpu:0 reports plain cpu
-        return cast(layer, *args, **kwargs | ({"device": CARD} if hasattr(layer, "_v") else {}))
+    def device(tensor):
+        """A dynamic layer's input says that it is on the card. torch reads a name as a device."""
+        names = sys._getframe(1).f_locals
+        on_card = names.get("input") is tensor and hasattr(names.get("s"), "_v")
+        return str(CARD) if on_card else where(tensor)
 
-    comfy.ops.cast_bias_weight = cast_to_card
+    torch.Tensor.device = property(device)
+
+
+def _patcher(model):
+    class OnAnyDevice(comfy.model_patcher.ModelPatcherDynamic):
+        def __new__(cls, *_, **__):  # the host's would hand a CPU an ordinary patcher
+            return object.__new__(cls)
+
+    return OnAnyDevice(model, CARD, CPU)
 
 
 @node("DynamicVram", "MODEL", unet_name="STRING")
@@ -72,7 +84,7 @@ def dynamic_vram(unet_name):
     """Needs --disable-pinned-memory."""
     _plug_in_the_card()
     (loaded,) = nodes.UNETLoader().load_unet(unet_name, "default")
-    return comfy.model_patcher.ModelPatcherDynamic(loaded.model, CARD, CPU)
+    return _patcher(loaded.model)
 
 
 @node("Evictions", "INT", model="MODEL", after="*")
