@@ -44,7 +44,7 @@ def test_a_gpu_that_does_not_work_is_passed_over_with_its_cure(cause):
 
 @pytest.mark.filterwarnings("error")
 def test_asking_for_the_cpu_warns_of_nothing(cause):
-    assert choose_device("cpu") == CPU
+    assert choose_device("cpu") == choose_device(CPU) == CPU
 
 
 @pytest.mark.parametrize(
@@ -57,6 +57,7 @@ def test_a_large_model_runs_in_bf16_where_the_cpu_has_it(monkeypatch, instructio
     assert choose_dtype(None, CPU, is_large("pocket")) == "fp32"
     assert choose_dtype("fp32", CPU, large=True) == "fp32"
     assert choose_dtype(None, torch.device("cuda"), large=True) == "fp16"
+    assert choose_dtype(torch.bfloat16, CPU, large=False) == "bf16"
     with pytest.raises(AnagramError, match="dtype must be one of fp32, fp16, bf16"):
         choose_dtype("int8", CPU, large=True)
 

@@ -61,3 +61,13 @@ def test_an_evaluation_resumes_and_its_ratings_still_count(folder, tmp_path, cap
     averaged = [each["picture"] for each in before["pictures"] if each["method"] == "average"]
     harmony = np.mean([marks[picture]["harmony"] for picture in averaged])
     assert f"| average | 2 | {harmony:.1f} " in capsys.readouterr().out
+
+
+def test_another_preset_keeps_the_recorded_denoise(tmp_path, capsys):
+    picture, start = SAVED / "0.1.0/pictures/start/anagram.png", SAVED / "0.1.0/inputs/own.png"
+    command = ["generate", f"--from={picture}", f"--start={start}", f"--out={tmp_path}"]
+    assert main([*command, "--preset", "average"]) == 0
+    settings = read(tmp_path / "run.json")["settings"]
+    assert (settings["denoise"], settings["drafts"], settings["contrast"]) == (1, 1, 1)
+    assert main([*command, "a cat", "a dog", "a key"]) == 2
+    assert "has 2 views" in capsys.readouterr().err

@@ -53,7 +53,12 @@ def add_to(commands: Any) -> None:
     )
     add("--pairs", help=f"a CSV or text file, or {', '.join(SHIPPED)} (default: the model's own)")
     add("--limit", type=int, metavar="N", help="use only the first N pairs")
-    add("--views", nargs="+", default=["flip_vertical", "rotate_90"], help="default: %(default)s")
+    add(
+        "--views",
+        nargs="+",
+        default=["flip_vertical", "rotate_90"],
+        help="default: flip_vertical rotate_90",
+    )
     add("--seeds", type=int, default=4, metavar="N", help="seeds 0 to N - 1 (default: 4)")
     add("--judge", default=JUDGE, help=f"the judge that reports (default: {JUDGE})")
     add("--picker", help="the judge that picks, for best_of (default: the model's own)")

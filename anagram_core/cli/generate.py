@@ -104,8 +104,16 @@ def run(parsed: argparse.Namespace) -> None:
             )
         if "prompts" in asked:
             del recipe.fields["keywords"]
-        if not parsed.preset:
-            changes, preset = recipe.changes | changes, recipe.settings
+            if len(asked["prompts"]) != len(recipe.fields["views"]) and not parsed.view:
+                raise AnagramError(
+                    f"{parsed.recipe} has {len(recipe.fields['views'])} views. Give as many "
+                    "prompts, or --view for each prompt after the first."
+                )
+        # Another preset replaces the recorded settings, but denoise belongs to no preset.
+        kept = {
+            key: v for key, v in recipe.changes.items() if key == "denoise" or not parsed.preset
+        }
+        changes, preset = kept | changes, None if parsed.preset else recipe.settings
         asked, dtypes = recipe.fields | asked, recipe.dtypes
         parsed.model = parsed.model or recipe.model
     parsed.model = parsed.model or "pocket"

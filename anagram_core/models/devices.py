@@ -17,11 +17,12 @@ _GET_TORCH = (
 )
 
 
-def choose_device(name: str | None) -> torch.device:
+def choose_device(name: str | torch.device | None) -> torch.device:
     """The named device, or the fastest that works. It warns if that leaves a GPU unused."""
     cards = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     others = ["mps"] * torch.backends.mps.is_available() + ["cpu"]
     if name is not None:
+        name = str(name)
         if name.startswith("cuda") and (fault := _cuda_fault(name, cards)):
             raise AnagramError(f"The device {name} cannot be used. {fault}")
         if name not in ("cuda", *cards, *others):
@@ -59,9 +60,10 @@ def _cuda_fault(name: str, cards: list[str]) -> str | None:
     return None
 
 
-def choose_dtype(name: str | None, device: torch.device, large: bool) -> str:
+def choose_dtype(name: str | torch.dtype | None, device: torch.device, large: bool) -> str:
     """The named precision, or the fastest. On a CPU, a small model gains too little from bf16."""
     if name is not None:
+        name = next((key for key in DTYPES if name == getattr(torch, DTYPES[key])), str(name))
         Option("", "", choices=tuple(DTYPES)).check("dtype", name)
         return name
     if device.type != "cpu":

@@ -1,6 +1,8 @@
 """CUDA graphs. At these batch sizes a fast GPU waits on Python, unless its kernels are recorded."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import torch
@@ -41,14 +43,14 @@ class RecordedPass:
 
     def __init__(self, function: Pass, examples: Sequence[Tensor]) -> None:
         self.inputs = [x.detach().clone().requires_grad_(x.requires_grad) for x in examples]
-        self.forward = torch.cuda.CUDAGraph()
-        with _recording(self.forward):
+        self.forward, device = torch.cuda.CUDAGraph(), examples[0].device
+        with _recording(self.forward, device):
             outputs = function(*self.inputs)
         self.outputs = [output.detach() for output in outputs]
         self.upstream = [torch.zeros_like(output) for output in outputs]
         if variables := [x for x in self.inputs if x.requires_grad and torch.is_grad_enabled()]:
             self.backward = torch.cuda.CUDAGraph()
-            with _recording(self.backward, self.forward.pool()):
+            with _recording(self.backward, device, self.forward.pool()):
                 self.gradients = torch.autograd.grad(outputs, variables, self.upstream)
 
     def __call__(self, *inputs: Tensor) -> tuple[Tensor, ...]:
@@ -56,9 +58,20 @@ class RecordedPass:
         return _Replay.apply(self, *inputs)
 
 
-def _recording(graph: torch.cuda.CUDAGraph, pool: Any = None) -> Any:
+@contextmanager
+def _recording(
+    graph: torch.cuda.CUDAGraph, device: torch.device, pool: Any = None
+) -> Iterator[None]:
     # Other threads, such as a server's, stay free to use the GPU.
-    return torch.cuda.graph(graph, pool, capture_error_mode="thread_local")
+    recording = torch.cuda.graph(graph, pool, _stream(device), capture_error_mode="thread_local")
+    with torch.cuda.device(device), recording:
+        yield
+
+
+@cache
+def _stream(device: torch.device) -> torch.cuda.Stream:
+    """torch's own stream for recording is on the first card, whichever the model is on."""
+    return torch.cuda.Stream(device)
 
 
 class _Replay(torch.autograd.Function):

@@ -9,6 +9,7 @@ from typing import Any
 import diffusers
 import torch
 from safetensors import SafetensorError, safe_open
+from tqdm import tqdm
 
 from ..errors import AnagramError
 from ..s2co.conditioning import Conditioning
@@ -82,9 +83,9 @@ class Model:
 
 def load_model(
     name: str | Path = "pocket",
-    device: str | None = None,
+    device: str | torch.device | None = None,
     config: str | None = None,
-    dtype: str | None = None,
+    dtype: str | torch.dtype | None = None,
 ) -> Model:
     """Load "pocket", a hub name, a pipeline's folder or a single .safetensors checkpoint.
 
@@ -94,7 +95,8 @@ def load_model(
     """
     name, chosen = str(name), choose_device(device)
     dtype = choose_dtype(dtype, chosen, is_large(name))
-    print(f"Running on {chosen} ({device_name(chosen)}), in {dtype}.", file=sys.stderr)
+    card = f" ({device_name(chosen)})" if chosen.type == "cuda" else ""
+    tqdm.write(f"Running on {chosen}{card}, in {dtype}.", sys.stderr)  # above any progress bar
     return Model(_open_pipeline(name, getattr(torch, DTYPES[dtype]), config), name, chosen, dtype)
 
 

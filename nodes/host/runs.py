@@ -77,7 +77,8 @@ def found_run(latent: dict[str, Any]) -> Run | None:
 def run_of(latent: dict[str, Any]) -> Run:
     if (run := found_run(latent)) is None:
         raise AnagramError(
-            "This latent did not come from the Anagram Sampler, so its views are not known. "
+            "This latent did not come from the Anagram Sampler, or Anagram Apply View has blurred "
+            "its cells, so its views are not known. "
             "Connect the Anagram Sampler's latent, or with the Anagram Guider the sampler's own "
             "`output`, or use the stock VAE Decode."
         )
