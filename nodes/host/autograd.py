@@ -73,7 +73,7 @@ def _adapted(models: Sequence[nn.Module], foreign_code: bool) -> Iterator[None]:
         yield
 
 
-def _dequantizing(layers: Sequence[nn.Module]) -> Iterator[Change]:
+def _dequantizing(layers: Sequence[Any]) -> Iterator[Change]:
     """A product in low precision rounds its input, which has no gradient, so none may be taken."""
     yield vars(ops), "fp8_linear", lambda *_: None  # its way to decline
     for layer in layers:
