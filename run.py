@@ -17,13 +17,13 @@ SCRIPTS = VENV / ("Scripts" if os.name == "nt" else "bin")
 
 
 def install(extra: str) -> None:
-    stamp = VENV / f"installed-{extra}-{sys.implementation.cache_tag}"
+    stamp = VENV / f"installed-{extra}"
     wanted = hashlib.sha256((ROOT / "pyproject.toml").read_bytes()).hexdigest()
     if stamp.exists() and stamp.read_text() == wanted:
         return
     print("Setting up .venv. This takes a few minutes, once.", flush=True)
-    # Packages that another Python installed are of no use to this one.
-    stale = not any(VENV.glob(f"installed-*-{sys.implementation.cache_tag}"))
+    config, python = VENV / "pyvenv.cfg", "= {}.{}.".format(*sys.version_info)
+    stale = config.exists() and python not in config.read_text()  # another Python's packages
     venv.create(VENV, clear=stale, with_pip=True, symlinks=os.name != "nt")
     pip = [str(SCRIPTS / "python"), "-m", "pip", "install", "--quiet"]
     if subprocess.call([*pip, "--editable", f".[{extra}]"], cwd=ROOT):

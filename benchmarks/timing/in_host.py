@@ -13,9 +13,7 @@ from ...nodes.host.folders import host_model
 from ..host_replay import sample_case
 
 
-@patch.object(
-    HostDenoiser, "free_memory", lambda _: sys.maxsize
-)  # plenty is free, as for the others
+@patch.object(HostDenoiser, "free_memory", lambda _: sys.maxsize)  # as for the other methods
 def time_presets(
     weights: str,
     names: dict[str, str],

@@ -16,9 +16,9 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from anagram_core import generate
+from anagram_core.models.unet import UNetDenoiser
+from anagram_core.views import PIXELS_PER_CELL
 
-from ...anagram_core.models.unet import UNetDenoiser
-from ...anagram_core.views import PIXELS_PER_CELL
 from ..host import Host
 from .jobs import Job, anagram_graph, stock_graph, with_decode
 

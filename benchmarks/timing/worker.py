@@ -16,9 +16,9 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import FlopCounterMode
 
+from anagram_core.models.unet import UNetDenoiser
 from anagram_core.settings import PRESETS
 
-from ...anagram_core.models.unet import UNetDenoiser
 from ..parity import recipe
 from ..parity.fixtures import FULL_SDXL, SMALL_SDXL, case_inputs
 from ..replay import SDXL_SCHEDULE, sample_case
