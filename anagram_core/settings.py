@@ -111,6 +111,10 @@ class Settings(Checked):
         """An unscaled start needs the fresh noise of a long ancestral step to make up for it."""
         return self.scaled_start or self.stepping != "ancestral" or self.first_timestep < 999
 
+    @property
+    def optimizes(self) -> bool:
+        return self.optimizer.iterations_at(0) > 0
+
     def changed(self, **changes: Any) -> "Settings":
         """A copy with other values for its own options, or for its optimizer's."""
         own, optimizer = dict(options_of(Settings)), dict(options_of(Optimizer))

@@ -55,7 +55,7 @@ def load_chosen_model(parsed: argparse.Namespace, device: torch.device) -> Model
     if locate(parsed.model):  # only a download is worth a progress bar
         diffusers.utils.logging.disable_progress_bar()
         transformers.utils.logging.disable_progress_bar()
-    return load_model(parsed.model, str(device), parsed.config, parsed.dtype)
+    return load_model(parsed.model, device, parsed.config, parsed.dtype)
 
 
 def add_device(parser: argparse.ArgumentParser) -> None:

@@ -24,7 +24,7 @@ def in_batches[T](run: Callable[[range], T], job: Job, denoiser: Denoiser) -> It
     while pictures := range(first, min(first + size, len(job.seeds))):
         shape = len(job.views), len(pictures), *job.cells
         memory = int(len(pictures) * need * (CHECKPOINTED if checkpointing else 1))
-        denoiser.prepare(Batch(shape, memory, job.optimizes, checkpointing))
+        denoiser.prepare(Batch(shape, memory, job.settings.optimizes, checkpointing))
         try:
             result = run(pictures)
         except RuntimeError as error:
@@ -32,7 +32,7 @@ def in_batches[T](run: Callable[[range], T], job: Job, denoiser: Denoiser) -> It
                 raise
             if len(pictures) > 1 and denoiser.splits_batches:
                 size = len(pictures) // 2
-            elif job.optimizes and not checkpointing:
+            elif job.settings.optimizes and not checkpointing:
                 checkpointing = True
             else:
                 raise
@@ -46,7 +46,7 @@ def plan_batches(job: Job, denoiser: Denoiser) -> tuple[int, bool]:
     """The most pictures to paint at once, and whether they need gradient checkpointing."""
     fitting = denoiser.free_memory() / memory_per_picture(job, denoiser.bytes_per_cell)
     fewest = job.batch_size or (1 if denoiser.splits_batches else len(job.seeds))
-    checkpointing = job.optimizes and fitting < fewest
+    checkpointing = job.settings.optimizes and fitting < fewest
     if job.batch_size or not denoiser.splits_batches:
         return fewest, checkpointing
     most = _CPU_PIXELS // math.prod(job.size) if denoiser.device.type == "cpu" else _MOST_PICTURES
@@ -57,7 +57,7 @@ def plan_batches(job: Job, denoiser: Denoiser) -> tuple[int, bool]:
 def memory_per_picture(job: Job, bytes_per_cell: int) -> float:
     rows = 2 * len(job.views)  # a cond and an uncond for each
     memory = rows * math.prod(job.cells) * bytes_per_cell
-    return memory if job.optimizes else memory * _WITHOUT_GRADIENT
+    return memory if job.settings.optimizes else memory * _WITHOUT_GRADIENT
 
 
 @torch.inference_mode(False)

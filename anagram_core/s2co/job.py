@@ -61,10 +61,6 @@ class Job:
         """The latent's height and width."""
         return self.size[1] // PIXELS_PER_CELL, self.size[0] // PIXELS_PER_CELL
 
-    @property
-    def optimizes(self) -> bool:
-        return self.settings.optimizer.iterations_at(0) > 0
-
     def conditioning(self) -> tuple[Conditioning, Conditioning]:
         """The cond and the uncond of all views. The uncond is the null text that is optimized."""
         cond = Conditioning.join([prompt.cond for prompt in self.prompts])

@@ -29,9 +29,8 @@ def settings_for(
         usual = _USUAL_DENOISE if preset.denoise == 1 and not has_mask else preset.denoise
         preset = preset.changed(denoise=usual, **_UNFINISHED)
     settings = replace(preset, optimizer=optimizer or preset.optimizer).changed(**changes)
-    optimizes = settings.optimizer.iterations_at(0) > 0
     idle = (changes.keys() & dict(options_of(Optimizer))) - {"iterations", "optimized_steps"}
-    if idle and not optimizes:
+    if idle and not settings.optimizes:
         raise AnagramError(
             f"{min(idle)} would do nothing, as this preset does not optimize here. "
             "Set iterations too, or use the preset published or fast."
@@ -44,7 +43,8 @@ def settings_for(
             "Sampler or with --cfg."
         )
     suited = suited_to(settings, views)
-    if optimizes and suited != settings and (optimizer or settings.optimizer != preset.optimizer):
+    asked_for = optimizer or settings.optimizer != preset.optimizer
+    if asked_for and settings.optimizes and not suited.optimizes:
         raise AnagramError(
             "The optimizer aligns the layouts of two views that only move the picture, which a "
             "negative or a hybrid does not. Leave the optimizer out: disconnect the Anagram "

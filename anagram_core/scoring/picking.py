@@ -63,8 +63,9 @@ def best_pictures(
 
 
 def _pictures(result: Result, vae: VAE, seeds: Sequence[int]) -> list[Picture]:
-    assert result.attention is not None
-    measures = side_by_side(result.attention), result.structure_left, result.diverged
+    attention = result.attention
+    assert attention is not None
+    measures = side_by_side(attention), result.structure_left, result.diverged
     columns = to_bytes(result.pictures(vae)), seeds, *(each.tolist() for each in measures)
     return [Picture(*row) for row in zip(*columns, strict=True)]
 

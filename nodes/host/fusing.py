@@ -16,8 +16,7 @@ from ...anagram_core.s2co.fusion import PixelFusion
 from ...anagram_core.s2co.pipeline import encode_own, fusion_for
 from ...anagram_core.s2co.result import Result
 from ...anagram_core.settings import COUNT, Settings
-from ...anagram_core.views import check_views
-from ...anagram_core.views.step import PIXELS_PER_CELL
+from ...anagram_core.views import PIXELS_PER_CELL, check_views
 from ..sockets import EMPTY_PROMPT, NEGATIVE, PICTURE, WEIGHT, HostConditioning
 from .capture import observing_hook, watch
 from .conditioning import check_widths, entries_of, option_of, view_of

@@ -49,7 +49,7 @@ class S2COGuider(comfy.samplers.CFGGuider):
         self.conditionings, self.job = conditionings, job
         self.vae = HostVAE(vae, model) if vae else None
         entries = [options for conditioning in conditionings for _, options in conditioning]
-        if job.optimizes and any(options.get("hooks") for options in entries):
+        if job.settings.optimizes and any(options.get("hooks") for options in entries):
             raise AnagramError(
                 "Hooks on a conditioning cannot be used while optimizing. Load the LoRA on the "
                 "model, or connect an Anagram Optimizer with 0 iterations."
@@ -87,7 +87,7 @@ class S2COGuider(comfy.samplers.CFGGuider):
         model, job = self.model_patcher, self.job
         schedule = model.get_model_object("model_sampling").sigmas
         sigmas = torch.tensor(trailing_sigmas(schedule, job.settings))
-        if job.optimizes:
+        if job.settings.optimizes:
             reserve = partial(reserve_memory, memory_per_picture(job, bytes_per_cell_of(model)))
             add_wrapper(WrappersMP.PREPARE_SAMPLING, reserve, self.model_options, True)
         channels = model.get_model_object("latent_format").latent_channels
@@ -109,7 +109,7 @@ class _Sampler(comfy.samplers.Sampler):
         denoiser = HostDenoiser(guider, sigmas, extra_args["model_options"])
         models = [guider.inner_model, *(patcher.model for patcher in guider.loaded_models)]
         adapted = differentiable(models, not guider.plain)
-        with adapted if job.optimizes else nullcontext(nullcontext) as pause:
+        with adapted if job.settings.optimizes else nullcontext(nullcontext) as pause:
             if vae:
                 vae.pause, vae.in_use = pause, [guider.model_patcher, *guider.loaded_models]
             results = list(paint(job, denoiser, vae, **self.options))
