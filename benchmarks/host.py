@@ -85,11 +85,14 @@ class Host:
     def run(self, graph: Graph) -> dict[str, Any]:
         return self.wait(self.queue(graph))
 
-    def call(self, function: str, **arguments: Any) -> Any:
-        """Run one of this repository's functions, "folder.module:name", as a node in the queue."""
+    def call(self, function: str, beside: Graph | None = None, **arguments: Any) -> Any:
+        """Run one of this repository's functions, "folder.module:name", as a node in the queue.
+
+        The host keeps the models and results of a graph that runs `beside` it.
+        """
         inputs = {"function": function, "arguments": json.dumps(arguments)}
-        outputs = self.run({"call": {"class_type": "AnagramBridgeCall", "inputs": inputs}})
-        return outputs["call"]["result"][0]
+        call = {"class_type": "AnagramBridgeCall", "inputs": inputs}
+        return self.run((beside or {}) | {"call": call})["call"]["result"][0]
 
 
 @contextmanager

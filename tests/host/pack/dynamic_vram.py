@@ -22,8 +22,10 @@ class Vbar:
     """Stands in for comfy-aimdo's allocator, which needs a GPU.
 
     Of each three weights, one stays resident, one never fits, and one is overwritten as soon as
-    the host unpins it.
+    the host unpins it. On a roomy card, the second kind is like the third.
     """
+
+    roomy = False
 
     def __init__(self, _size, _device):
         self.memory, self.evictions = [], []
@@ -35,10 +37,11 @@ class Vbar:
 
     def fault(self, index, _size):
         """A signature that stays the same while the memory does, or None if there is no room."""
-        return None if index % 3 == 1 else self.evictions[index].to_bytes(4)
+        return None if index % 3 == 1 and not self.roomy else self.evictions[index].to_bytes(4)
 
+    @torch.inference_mode()
     def unpin(self, index, _size):
-        if index % 3 == 2:
+        if index % 3:
             self.memory[index].fill_(0xFF)  # NaN, as a float
             self.evictions[index] += 1
 
@@ -79,12 +82,14 @@ def _patcher(model):
     return OnAnyDevice(model, CARD, CPU)
 
 
-@node("DynamicVram", "MODEL", unet_name="STRING")
-def dynamic_vram(unet_name):
+@node("DynamicVram", "MODEL", unet_name="STRING", roomy="BOOLEAN")
+def dynamic_vram(unet_name, roomy):
     """Needs --disable-pinned-memory."""
     _plug_in_the_card()
     (loaded,) = nodes.UNETLoader().load_unet(unet_name, "default")
-    return _patcher(loaded.model)
+    patcher = _patcher(loaded.model)
+    patcher._vbar_get(create=True).roomy = roomy
+    return patcher
 
 
 @node("Evictions", "INT", model="MODEL", after="*")
