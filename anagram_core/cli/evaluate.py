@@ -8,7 +8,7 @@ from typing import Any
 
 from ..api.request import views_for
 from ..errors import AnagramError
-from ..evaluation.pairs import SHIPPED, read_pairs
+from ..evaluation.pairs import SHIPPED, read_list
 from ..evaluation.plan import NAMES, Plan, default_methods, parse_method
 from ..evaluation.ratings import QUESTIONS, sum_up
 from ..evaluation.summary import by_method, table
@@ -95,7 +95,10 @@ def _plan(parsed: argparse.Namespace, card: ModelCard) -> Plan:
     for name in ("seeds", "limit", "batch"):
         if getattr(parsed, name) is not None:
             COUNT.check(name, getattr(parsed, name))
-    pairs = read_pairs(parsed.pairs or card.pairs)
+    listed = read_list(source := parsed.pairs or card.pairs)
+    if source not in SHIPPED:
+        print(f"{source}:\n{listed}\n")
+    pairs = list(listed.pairs)
     subjects = list(dict.fromkeys(prompt for pair in pairs for prompt in pair))
     for subject in subjects:
         card.check_subject(subject)
