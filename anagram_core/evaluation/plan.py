@@ -12,6 +12,7 @@ from typing import Any
 
 from ..errors import AnagramError
 from ..io.files import write_json
+from ..io.images import opened
 from ..models.card import AUTO, ModelCard
 from ..models.sources import fingerprint
 from ..settings import BEST_OF, PRESETS, Settings
@@ -26,6 +27,8 @@ _ABLATIONS: dict[str, dict[str, Any]] = {
     "no_semantic": {"semantic_weight": 0.0},
     "no_fusion": {"fusion": "mean"},
 }
+MEASURED = ("side_by_side", "structure_left", "diverged")  # as a picture is painted
+_RECORDED = {"seconds", "rows", "hardware", "verdicts", *MEASURED}
 _AVERAGES = {"average_4": 4, "average_30": 30}
 NAMES = [*_AVERAGES, "s2co", *_ABLATIONS, AUTO, *PRESETS]
 
@@ -149,7 +152,14 @@ class Trial:
 
     @property
     def painted(self) -> bool:
-        return self.record_path.exists() and self.picture_path.exists()
+        """Whether both files are whole. A power cut or a broken copy can leave them short."""
+        try:
+            with opened(self.picture_path) as image:
+                image.verify()
+            record = self.read()
+        except AnagramError, FileNotFoundError, ValueError:
+            return False
+        return isinstance(record, dict) and record.keys() >= _RECORDED
 
     def read(self) -> dict[str, Any]:
         return json.loads(self.record_path.read_bytes())

@@ -27,7 +27,7 @@ from ..scoring.judge import Judge
 from ..scoring.picking import best_pictures
 from ..scoring.scores import Scores
 from ..views import View
-from .plan import Plan, Trial, digest
+from .plan import MEASURED, Plan, Trial, digest
 
 _JUDGED_AT_ONCE = 16
 _BACKWARD = 1.03  # on SDXL, the way back to the inputs costs this many forwards
@@ -75,8 +75,7 @@ def _paint(trials: Sequence[Trial], model: Model, picker: Judge | None, batch: i
     }
     for trial, picture in zip(trials, pictures, strict=True):
         save_image(to_image(picture.pixels), trial.picture_path)
-        own = ("side_by_side", "structure_left", "diverged")
-        trial.write(shared | {measure: getattr(picture, measure) for measure in own})
+        trial.write(shared | {measure: getattr(picture, measure) for measure in MEASURED})
 
 
 def judge_missing(
