@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 from safetensors.torch import load_file, save_file
 
@@ -34,9 +35,11 @@ def test_it_reports_each_method_with_its_counted_cost(evaluate, tmp_path, capsys
     assert results["summary"]["average_4:cfg=2"]["rows"]["mean"] == 16
     assert round(results["summary"]["published"]["rows"]["mean"]) == 89
     assert all(p["success"] == (p["named"] == p["prompts"]) for p in results["pictures"])
-    assert "| published | 4 |" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "line 1: 'a duck' / 'a key'" in printed
+    assert "| published | 4 |" in printed
     page = (tmp_path / "report.html").read_text("utf-8")
-    assert page.count("</script>") == 2
+    assert page.count("</script>") == 3
     assert page.count("data:image/webp") == 8
     assert "http" not in page.replace(page[page.index('id="data"') : page.index("</script>")], "")
 
@@ -67,6 +70,30 @@ def test_it_resumes_and_repaints_only_what_is_missing_or_changed(evaluate, tmp_p
     assert again[1:4] == first[1:]
     assert again[0]["seconds"] != first[0]["seconds"]
     assert len({record["picture"] for record in again}) == 8
+
+
+def test_damaged_trials_are_painted_again(evaluate, tmp_path):
+    first = evaluate("average", "average:steps=2")["pictures"]
+    files = [tmp_path / "pictures" / record["picture"] for record in first]
+    for file, content in zip(files, [b"", b'{"seconds": 0.', b"{}", b"null"], strict=False):
+        file.with_suffix(".json").write_bytes(content)
+    for file, length in (files[4], 0), (files[5], 200):
+        picture = file.with_suffix(".png")
+        picture.write_bytes(picture.read_bytes()[:length])
+    again = evaluate("average", "average:steps=2")["pictures"]
+    assert [new == old for new, old in zip(again, first, strict=True)] == [False] * 6 + [True] * 2
+    assert [r["a_min"] for r in again] == pytest.approx([r["a_min"] for r in first], abs=0.01)
+
+
+def test_results_name_no_folder_of_the_users(evaluate, tmp_path):
+    model = shutil.copytree(POCKET, tmp_path / "mine")
+    picker = shutil.copytree(model / "judge", tmp_path / "picky")
+    paths = [f"--model={model}", f"--judge={model / 'judge'}", f"--picker={picker}"]
+    results = evaluate("average:best_of=2", more=paths)
+    assert (results["model"], results["judge"]) == ("mine", "judge")
+    assert results["methods"]["average:best_of=2"]["picker"] == "picky"
+    for path in [tmp_path / "results.json", tmp_path / "report.html", *tmp_path.glob("pictures/*")]:
+        assert tmp_path.name.encode() not in path.read_bytes()
 
 
 def test_other_weights_under_the_same_name_are_painted_anew(evaluate, tmp_path):
@@ -101,9 +128,13 @@ def test_ratings_are_summed_up_once_for_each_rater(evaluate, tmp_path, capsys):
 
     command = ["evaluate", "--out", str(tmp_path), "--ratings"]
     assert main([*command, export("a", "x", 9), export("b", "x", 2), export("c", "y", 4)]) == 0
-    assert "| average | 2 | 3.0 (2.0 to 4.0) | 1.0" in capsys.readouterr().out
+    assert "| average | 2 | 3.0 (1.0 to 10.0) | 1.0 |" in capsys.readouterr().out
     assert main([*command, export("d", "x", 11)]) == 2
     assert main([*command, export("e", "x", 5, "another")]) == 2
+    assert main([*command, export("f", "x", True)]) == 2
+    (tmp_path / "results.json").write_text("")
+    assert main([*command, export("g", "x", 5)]) == 2
+    assert "results.json is damaged" in capsys.readouterr().err
 
 
 def test_on_an_unmeasured_model_averaging_is_tried_at_several_guidances():
@@ -113,7 +144,35 @@ def test_on_an_unmeasured_model_averaging_is_tried_at_several_guidances():
 
 
 def test_a_few_successes_in_a_row_prove_little():
-    assert interval([True] * 6, range(6)) == {"mean": 1, "low": 0.5, "high": 1}
+    low = 6 / (6 + 2.571**2)
+    expected = {"mean": 1, "low": low, "high": 1}
+    assert interval([True] * 6, range(6)) == pytest.approx(expected, abs=1e-3)
+
+
+def test_two_pairs_that_agree_by_chance_prove_little():
+    rate = interval([True, False, False] * 2, "aaabbb")
+    assert rate["low"] < 0.05 < 0.9 < rate["high"]
+    marks = interval([4, 6, 6, 4], "aabb", (1, 10))
+    assert marks == {"mean": 5, "low": 1, "high": 10}
+
+
+def test_independent_values_get_students_interval():
+    reach = 2.776 * np.std(range(5), ddof=1) / 5**0.5
+    expected = {"mean": 2, "low": 2 - reach, "high": 2 + reach}
+    assert interval(range(5), range(5)) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("pairs", [2, 3, 5, 40])
+def test_intervals_hold_the_truth_95_times_in_100(pairs):
+    random, groups = np.random.default_rng(0), np.repeat(range(pairs), 8)
+    held = []
+    for _ in range(500):
+        chances = random.beta(1, 2, pairs)[groups]
+        successes = (random.random(len(groups)) < chances).tolist()
+        scores = random.normal(1 / 3, 1, pairs)[groups] + random.normal(0, 1, len(groups))
+        found = interval(successes, groups), interval(scores, groups)
+        held.append([each["low"] <= 1 / 3 <= each["high"] for each in found])
+    assert np.mean(held, 0).min() >= 0.93
 
 
 def test_intervals_widen_when_a_pairs_pictures_succeed_together():

@@ -9,6 +9,7 @@ from typing import Any
 
 from torch import Tensor
 
+from ..api.recipes import without_folders
 from ..api.records import Record, versions
 from ..io.files import whole, write_json
 from ..io.images import read_pixels, to_image
@@ -23,17 +24,18 @@ _THUMBNAIL = 384
 
 
 def write_results(plan: Plan, judge: str, caption: str, records: list[Record]) -> dict[str, Any]:
+    picker = without_folders(plan.picker)
     results = {
         "format": RESULTS_FORMAT,
-        "model": plan.model,
-        "judge": judge,
+        "model": without_folders(plan.model),
+        "judge": without_folders(judge),
         "caption": caption,
         "temperature": TEMPERATURE,
         "subjects": plan.subjects,
         "versions": versions(),
         "methods": {
             method.name: asdict(method.settings)
-            | {"best_of": method.best_of, "picker": plan.picker if method.best_of > 1 else None}
+            | {"best_of": method.best_of, "picker": picker if method.best_of > 1 else None}
             for method in plan.methods
         },
         "summary": by_method(records, [*MEASURES, "seconds", "rows"]),
@@ -54,7 +56,8 @@ def write_results(plan: Plan, judge: str, caption: str, records: list[Record]) -
 
 
 def _page(data: dict[str, Any]) -> str:
-    parts = {f"/* {n} */": (ASSETS / n).read_text() for n in ("report.css", "report.js")}
+    names = "report.css", "report.js", "rating.js"
+    parts = {f"/* {name} */": (ASSETS / name).read_text() for name in names}
     # With no "<" left in it, no prompt can end the script element. It goes in last, unscanned.
     parts["/* data */"] = json.dumps(data).replace("<", "\\u003c")
     page = (ASSETS / "report.html").read_text()

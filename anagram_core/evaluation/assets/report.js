@@ -14,10 +14,11 @@ const decimals = (digits) => (value) => value.toFixed(digits);
 
 function showSummary() {
   const hardware = [...new Set(data.pictures.map((picture) => picture.hardware))].join("; ");
+  const pairs = new Set(data.pictures.map(({ prompts }) => JSON.stringify(prompts))).size;
   byId("about").textContent =
     `Model: ${data.model}. Judge: ${data.judge}. A success is a picture in whose every view the ` +
     `judge names the right subject among ${data.subjects.length}. Ranges are 95% intervals, ` +
-    `resampled by prompt pair. Timed on: ${hardware}.`;
+    `${pairs > 1 ? `from ${pairs} prompt pairs` : "for this one prompt pair"}. Timed on: ${hardware}.`;
   const columns = [
     ["success", "success", percent],
     ["A_min", "a_min", decimals(3)],
@@ -42,8 +43,17 @@ function showSummary() {
   }
 }
 
+const colourOf = (index) => `hsl(${(137 * index) % 360} 65% 38%)`;
+
+function showLegend() {
+  const item = (method, index) => make("li", { style: `color: ${colourOf(index)}` }, method);
+  byId("legend").append(...Object.keys(data.summary).map(item));
+}
+
+// Drawn at the page's width, since scaling it down to a phone's would shrink the text.
 function showChart() {
   const chart = byId("chart");
+  chart.replaceChildren();
   const draw = (tag, attributes, text = "") => {
     const element = document.createElementNS(chart.namespaceURI, tag);
     for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
@@ -53,7 +63,7 @@ function showChart() {
   const rows = Object.entries(data.summary);
   const slowest = 1.05 * Math.max(...rows.map(([, row]) => row.seconds.mean));
   const best = Math.max(0.1, ...rows.map(([, row]) => row.success.high));
-  const x = (seconds) => 60 + (560 * seconds) / slowest;
+  const x = (seconds) => 60 + ((chart.clientWidth - 80) * seconds) / slowest;
   const y = (success) => 295 - (280 * success) / best;
   for (const share of [0, 0.25, 0.5, 0.75, 1]) {
     const [height, seconds] = [y(share * best), share * slowest];
@@ -61,15 +71,13 @@ function showChart() {
     draw("text", { x: 52, y: height + 4, "text-anchor": "end" }, percent(share * best));
     draw("text", { x: x(seconds), y: 313, "text-anchor": "middle" }, seconds.toPrecision(2));
   }
-  draw("text", { x: 340, y: 334, "text-anchor": "middle" }, "seconds a picture");
+  draw("text", { x: x(slowest / 2), y: 334, "text-anchor": "middle" }, "seconds a picture");
   rows.forEach(([method, { seconds, success }], index) => {
-    const colour = `hsl(${(137 * index) % 360} 65% 38%)`;
+    const colour = colourOf(index);
     const at = x(seconds.mean);
     draw("line", { x1: at, x2: at, y1: y(success.low), y2: y(success.high), stroke: colour });
     draw("circle", { cx: at, cy: y(success.mean), r: 9, fill: colour });
     draw("text", { x: at, y: y(success.mean) + 4, fill: "white", "text-anchor": "middle" }, index + 1);
-    const line = 20 + Math.min(20, 300 / rows.length) * index;
-    draw("text", { x: 650, y: line, fill: colour }, `${index + 1}. ${method}`);
   });
 }
 
@@ -113,43 +121,6 @@ function showGallery() {
   byId("gallery").replaceChildren(...figures);
 }
 
-function startRating() {
-  const storeKey = `anagram-ratings-${Object.keys(data.images)[0]}`;
-  const rater = crypto.getRandomValues(new Uint32Array(2)).join("-");
-  const sheet = JSON.parse(localStorage.getItem(storeKey)) ?? { format: 1, rater, ratings: {} };
-  let current;
-  const next = () => {
-    const left = data.pictures.filter(({ picture }) => !(picture in sheet.ratings));
-    current = left[Math.floor(Math.random() * left.length)];
-    byId("candidate").replaceChildren(...(current ? [0, 1].map((s) => figureOf(current, s)) : []));
-    byId("marks").hidden = !current;
-    byId("marks").reset();
-    byId("progress").textContent = `${data.pictures.length - left.length} of ${data.pictures.length} rated.`;
-  };
-  for (const [name, question] of Object.entries(data.questions)) {
-    const choices = Array.from({ length: 10 }, (_, below) => {
-      const value = below + 1;
-      return make("label", {}, make("input", { type: "radio", name, value, required: true }), value);
-    });
-    byId("marks").append(make("fieldset", {}, make("legend", {}, question), ...choices));
-  }
-  byId("marks").append(make("button", {}, "Next"));
-  byId("marks").onsubmit = (event) => {
-    event.preventDefault();
-    const marks = [...new FormData(event.target)].map(([name, mark]) => [name, Number(mark)]);
-    sheet.ratings[current.picture] = Object.fromEntries(marks);
-    localStorage.setItem(storeKey, JSON.stringify(sheet));
-    next();
-  };
-  byId("export").onclick = () => {
-    const known = Object.entries(sheet.ratings).filter(([picture]) => picture in data.images);
-    const content = JSON.stringify({ ...sheet, ratings: Object.fromEntries(known) }, null, 2);
-    const href = URL.createObjectURL(new Blob([content], { type: "application/json" }));
-    make("a", { href, download: "ratings.json" }).click();
-  };
-  next();
-}
-
 function showPage() {
   const rating = location.hash === "#rate";
   byId("results-page").hidden = rating;
@@ -161,6 +132,6 @@ byId("method").onchange = byId("successes").onchange = showGallery;
 addEventListener("hashchange", showPage);
 showPage();
 showSummary();
-showChart();
+showLegend();
 showGallery();
-startRating();
+new ResizeObserver(showChart).observe(byId("legend"));
