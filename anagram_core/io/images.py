@@ -20,6 +20,8 @@ from ..errors import AnagramError
 from .files import whole
 
 MAX_MEGAPIXELS = 80
+_FAINT = 0.15  # a grey this near to its ground is hard to see
+_SAMPLED_SIDE = 1024  # enough to choose a ground by
 _DAMAGE = (OSError, SyntaxError, ValueError, Image.DecompressionBombError)  # all Pillow's
 
 
@@ -42,16 +44,54 @@ def opened(path: Path) -> Iterator[Image.Image]:
 
 
 def read_image(path: Path) -> Image.Image:
-    """In 8-bit sRGB, as a viewer shows it on white."""
+    """In 8-bit sRGB, on the ground that `flattened` would give it."""
     with opened(path) as stored:
-        image = _in_bytes(ImageOps.exif_transpose(stored))
-        with_alpha = image.convert("RGBA")
-        colours = with_alpha.convert("RGB")
-        if profile := stored.info.get("icc_profile"):
-            colours = _in_srgb(image if image.mode in ("CMYK", "LAB") else colours, profile)
-    shown = Image.new("RGB", image.size, "white")
-    shown.paste(colours, mask=with_alpha)
+        colours, alpha = _colours_and_alpha(stored)
+    if alpha is None:
+        return colours
+    pixels = np.stack([_sampled(np.asarray(band)) for band in (*colours.split(), alpha)])
+    shown = Image.new("RGB", colours.size, "white" if _ground(_floats(pixels)) else "black")
+    shown.paste(colours, mask=alpha)
     return shown
+
+
+def flattened(pixels: Tensor) -> Tensor:
+    """(..., 3 or 4, height, width) in [0, 1] as three channels, each on a ground that shows it."""
+    if pixels.shape[-3] == 3:
+        return pixels
+    colours, alpha = pixels.split(3, dim=-3)
+    return _ground(_sampled(pixels)).to(pixels).lerp(colours, alpha)
+
+
+def _ground(pixels: Tensor) -> Tensor:
+    """White, or black if much of the outline is near white, and less of it is near black."""
+    colours, alpha = pixels.float().split(3, dim=-3)
+    near_ground = F.max_pool2d(1 - alpha.flatten(0, -3), 3, stride=1, padding=1).view_as(alpha)
+    outline, grey = alpha * near_ground, colours.mean(-3, keepdim=True)
+    pale, dark, quarter = (
+        (outline * part).sum((-2, -1), keepdim=True)
+        for part in (grey > 1 - _FAINT, grey < _FAINT, 0.25)
+    )
+    return (pale <= dark.maximum(quarter)).float()
+
+
+def _sampled[Grid: (Tensor, np.ndarray)](grid: Grid) -> Grid:
+    step = 1 + max(grid.shape[-2:]) // _SAMPLED_SIDE
+    return grid[..., ::step, ::step]
+
+
+def _floats(pixels: np.ndarray) -> Tensor:
+    return torch.from_numpy(pixels) / 255
+
+
+def _colours_and_alpha(stored: Image.Image) -> tuple[Image.Image, Image.Image | None]:
+    image = _in_bytes(ImageOps.exif_transpose(stored))
+    plain = image.convert("RGBA") if image.has_transparency_data else image
+    alpha = plain.getchannel("A") if image.has_transparency_data else None
+    colours = plain if plain.mode == "RGB" else plain.convert("RGB")
+    if profile := stored.info.get("icc_profile"):
+        colours = _in_srgb(image if image.mode in ("CMYK", "LAB") else colours, profile)
+    return colours, alpha
 
 
 def _in_bytes(image: Image.Image) -> Image.Image:
@@ -84,7 +124,7 @@ def to_image(pixels: Tensor) -> Image.Image:
 
 
 def read_pixels(path: Path) -> Tensor:
-    """A picture file as (3, height, width) bytes, as a viewer shows it on white."""
+    """A picture file as (3, height, width) bytes, as `read_image` shows it."""
     return torch.from_numpy(np.array(read_image(path))).movedim(-1, 0)
 
 

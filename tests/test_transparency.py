@@ -1,0 +1,48 @@
+"""Pictures with clear parts keep their subject, from a file and from a tensor alike."""
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image, ImageDraw
+
+from anagram_core.io.images import flattened, read_pixels, to_bytes
+
+
+def logo(fill, outline=None, hidden=(0, 0, 0), side=64):
+    image = Image.new("RGBA", (side, side), (*hidden, 0))
+    box = (side // 4, side // 4, side * 3 // 4, side * 3 // 4)
+    ImageDraw.Draw(image).ellipse(box, fill, outline, side // 32)
+    return image
+
+
+def as_tensor(image):
+    return torch.from_numpy(np.array(image)).movedim(-1, 0) / 255
+
+
+@pytest.mark.parametrize("side", [64, 1500])
+@pytest.mark.parametrize("hidden", [(0, 0, 0), (255, 255, 255)])
+@pytest.mark.parametrize(
+    ("fill", "outline", "ground"),
+    [
+        ("black", None, 255),
+        ("red", None, 255),
+        ("white", None, 0),
+        ("#f0f0e8", None, 0),
+        ("#ffffff80", None, 0),
+        ("white", "black", 255),
+        ("black", "white", 0),
+    ],
+)
+def test_a_logo_gets_a_ground_that_shows_it(tmp_path, fill, outline, ground, hidden, side):
+    image = logo(fill, outline, hidden, side)
+    image.save(tmp_path / "logo.png", compress_level=0)
+    shown = read_pixels(tmp_path / "logo.png")
+    assert (shown[:, 0, 0] == ground).all()
+    assert (shown.int() - ground).abs().max() > 120
+    assert shown.equal(to_bytes(flattened(as_tensor(image))))
+
+
+def test_each_picture_of_a_batch_gets_its_own_ground():
+    batch = torch.stack([as_tensor(logo("black")), as_tensor(logo("white"))])
+    assert flattened(batch)[:, :, 0, 0].tolist() == [[1, 1, 1], [0, 0, 0]]
+    assert flattened(batch[:, :3]).equal(batch[:, :3])
