@@ -5,12 +5,7 @@ class AnagramError(ValueError):
     """Something the user can put right. The message names the cause and the cure."""
 
 
-def is_out_of_memory(error: RuntimeError) -> bool:
-    """Only CUDA has a class for it; the CPU's allocator and MPS say so in words."""
-    return (
-        any(
-            words in str(error)
-            for words in ("out of memory", "allocate memory", "not enough memory")
-        )
-        or type(error).__name__ == "OutOfMemoryError"
-    )
+def is_out_of_memory(error: Exception) -> bool:
+    """Python and CUDA have a class for it; torch's CPU allocator and MPS say so in words."""
+    phrases = "out of memory", "allocate memory", "not enough memory"
+    return type(error).__name__.endswith("MemoryError") or any(p in str(error) for p in phrases)

@@ -1,17 +1,22 @@
 import json
 import re
+import signal
 import subprocess
 import sys
+import weakref
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
-from anagram_core import AnagramError, Judge, View, generate
+from anagram_core import Anagram, AnagramError, Judge, View, generate
 from anagram_core.api.generating import fulfil
 from anagram_core.cli import main
+from anagram_core.cli.saving import save_all
 from anagram_core.models.sources import POCKET
+from anagram_core.scoring import picking
 from anagram_core.settings import PRESETS
 
 PAIR = ["a duck", "a rabbit"]
@@ -151,6 +156,16 @@ def test_best_of_keeps_the_judges_favourite_and_records_its_seed(pocket):
         ([*PAIR, "--size", "2048", "--upscale", "4"], "Choose another scale"),
         ([*PAIR, "--view", "negate", "--iterations", "2"], "a negative or a hybrid does not"),
         (["--from", __file__], "cannot be read"),
+        ([*PAIR, "--picture", "a.png", "--picture", "b.png"], "--picture takes one picture"),
+        ([*PAIR, "--strength", "0.8"], "strength would do nothing by itself. Give --picture"),
+        ([*PAIR, "--picture-view", "2"], "picture_view would do nothing"),
+        ([*PAIR, "--upscale-denoise", "0.5"], "Give --upscale too"),
+        ([*PAIR, "--detail", "0"], "detail would do nothing"),
+        ([*PAIR, "--optimized-steps", "3"], "optimized_steps would do nothing"),
+        ([*PAIR, "--cfg", "1", "--guided-steps", "2"], "guided_steps would do nothing"),
+        (["a duck <lora:ink:0.8>", "a cat"], "'<lora:ink:0.8>' in the prompt"),
+        (["a (duck:1.3)", "a cat"], "read as plain words"),
+        ([*PAIR, "--negative", "(blurry:2)"], "read as plain words"),
         ([*PAIR, "--count", "0"], "count must be a whole number"),
         (["a duck", "a giraffe"], "It draws: cat, dog"),
         (["a duck", "a giraffe"], "--model stabilityai/sdxl-turbo"),
@@ -178,6 +193,135 @@ def test_a_saved_picture_is_made_again_from_its_own_settings(tmp_path, capsys):
     assert str(POCKET).encode() not in held.read_bytes()
     assert main(["generate", "--from", str(held)]) == 2
     assert "made with 'other.png'. Give that as --picture" in capsys.readouterr().err
+
+
+@pytest.fixture
+def made(tmp_path, monkeypatch):
+    """Runs the command among pictures to start from, and gives the record of its result."""
+    monkeypatch.chdir(tmp_path)
+    Image.new("RGB", (32, 32), "red").save("s.png")
+    Image.linear_gradient("L").save("m.png")
+
+    def run(out, options):
+        prompts = [] if "--from" in options else [*PAIR, "--size=32", "--drafts=1"]
+        assert main(["generate", *prompts, *options.split(), "--out", out]) == 0
+        return json.loads(Path(out, "run.json").read_bytes())
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "denoise", "contrast"),
+    [
+        ("--start s.png --denoise 1 --contrast 1.6", "--start s.png", 1, 1.6),
+        ("--start s.png", "--start s.png --mask m.png", 1, 1),
+        ("--start s.png --denoise 0.3", "--start s.png --mask m.png", 0.3, 1),
+        ("--start s.png --mask m.png --denoise 0.6", "--start s.png --mask m.png", 0.6, 1),
+        ("--picture s.png --contrast 1.6", "--picture s.png", 1, 1.6),
+        ("--picture s.png", "--picture s.png --preset match --drafts 1", 1, 1),
+        ("", "--picture s.png", 1, 1),
+        ("", "--start s.png", 0.6, 1),
+        ("--upscale 2 --upscale-denoise 0.2 --detail 1", "--upscale 1", 1, 1.25),
+    ],
+)
+def test_a_record_keeps_its_settings_and_an_added_picture_brings_its_own(
+    made, first, then, denoise, contrast
+):
+    made("a", first)
+    settings = made("b", f"--from a/anagram.png {then}")["settings"]
+    assert (settings["denoise"], settings["contrast"]) == (denoise, contrast)
+
+
+def test_another_model_brings_its_own_precision_and_default_size(pocket, made, tmp_path):
+    (anagram,) = generate(PAIR, model=pocket, drafts=1, steps=1)
+    anagram.record.update(model="other", dtype="bf16", width=64, height=64)
+    anagram.save("a")
+    (tmp_path / "other").symlink_to(POCKET)
+    for model, expected in ("other", ("bf16", 64)), ("pocket", ("fp32", 128)):
+        record = made(f"by-{model}", f"--from a/anagram.png --model {model} --device cpu")
+        assert (record["dtype"], record["width"]) == expected
+
+
+def test_python_takes_numpy_lists_and_pil_images(pocket, tmp_path):
+    (image := Image.radial_gradient("L")).save(tmp_path / "own.png")
+    options = {"seed": 3, "cfg": 2.5, "strength": 0.5, "weights": [1, 2]} | QUICK
+    (plain,) = generate(PAIR, model=pocket, picture=tmp_path / "own.png", **options)
+    options |= {"seed": np.int64(3), "cfg": np.float32(2.5), "strength": np.float64(0.5)}
+    options |= {"weights": np.array([1, 2]), "picture": image}
+    for size in [64, 64], np.int32(64), np.array([64, 64]):
+        (other,) = generate(np.array(PAIR), model=pocket, **options | {"size": size})
+        assert other.pixels.equal(plain.pixels)
+    assert other.save(tmp_path).joinpath("run.json").is_file()
+    assert generate(PAIR, device="cpu", **QUICK)[0].record["device"] == "cpu"
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"size": (64, 64, 3)}, "a width and a height"),
+        ({"start": np.zeros((8, 8, 3))}, "a file's name or a PIL image"),
+        ({"strength": 0.5}, "would do nothing"),
+        ({"negative": "(blurry:1.2)"}, "plain words"),
+    ],
+)
+def test_python_refuses_as_the_command_does(pocket, options, message):
+    with pytest.raises(AnagramError, match=message):
+        generate(PAIR, model=pocket, **options)
+
+
+def test_a_ratio_or_a_remark_in_brackets_is_no_markup(pocket):
+    assert generate(["a duck (16:9)", "a rabbit (white)"], model=pocket, **QUICK)
+
+
+@pytest.mark.parametrize(
+    ("presses", "saved", "message"), [(1, 4, "What was finished is saved"), (2, 1, "is not saved")]
+)
+def test_ctrl_c_waits_for_the_batch_to_be_saved(
+    presses, saved, message, tmp_path, monkeypatch, capsys
+):
+    save = Anagram.save
+
+    def interrupted(anagram, folder):
+        for _ in range(presses * (anagram.record["seed"] == 1)):
+            signal.raise_signal(signal.SIGINT)
+        return save(anagram, folder)
+
+    monkeypatch.setattr(Anagram, "save", interrupted)
+    options = ["--size=32", "--drafts=1", "--count=4", f"--out={tmp_path}"]
+    assert main(["generate", *PAIR, *options]) == 130
+    assert len(list(tmp_path.glob("seed-*/sheet.png"))) == saved
+    assert (tmp_path / "sheet.png").is_file()
+    assert message in capsys.readouterr().err
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+def test_a_long_run_holds_no_picture_that_it_has_saved(tmp_path):
+    earlier = []
+
+    def batches():
+        for seed in range(3):
+            assert not any(each() is not None for each in earlier[:-1])
+            large = torch.zeros(3, 768, 1536, dtype=torch.uint8)
+            earlier.append(weakref.ref(large))
+            yield [Anagram(large, {"prompts": PAIR, "views": ["identity", "negate"], "seed": seed})]
+
+    height, width, _ = pixels(save_all(batches(), tmp_path) / "sheet.png").shape
+    assert (height, width) == (256 + 36, 6 * 520 + 8)
+
+
+def test_picking_holds_only_the_best_so_far(pocket, monkeypatch):
+    monkeypatch.setattr("anagram_core.s2co.batching._CPU_PIXELS", 1)  # batches of one
+    alive, most, judged = weakref.WeakValueDictionary(), [], picking._judged
+
+    def counted(pictures, *others):
+        alive.update({each.seed: each.pixels for each in pictures})
+        most.append(len(alive))
+        return judged(pictures, *others)
+
+    monkeypatch.setattr(picking, "_judged", counted)
+    generate(PAIR, model=pocket, best_of=8, preset="average", size=32, steps=1)
+    assert len(most) == 8
+    assert max(most) <= 3
 
 
 def test_a_strangers_picture_starts_no_download(pocket, tmp_path, capsys):

@@ -9,7 +9,7 @@ from PIL import Image
 
 from anagram_core import AnagramError, View, generate, load_model
 from anagram_core.io.images import fitted, to_image
-from anagram_core.s2co.blending import blend, pyramid_blend
+from anagram_core.s2co.blending import FEATHER, blend, pasted, pyramid_blend
 from anagram_core.s2co.fusion import PixelFusion
 from anagram_core.s2co.noise import noise_for, seeded_noise, trailing_sigmas
 from anagram_core.s2co.pipeline import fusion_for
@@ -158,6 +158,52 @@ def test_outside_the_mask_the_start_is_kept_exactly(pocket, logo, tmp_path):
     (made,) = generate(PAIR, model=pocket, start=path, mask=tmp_path / "mask.png", **QUICK)
     assert made.pixels[..., :32].equal(middle[..., :32])
     assert distance(made.pixels[..., 32:], middle[..., 32:]) > 6
+
+
+def right_half(mode="L", side=64):
+    mask = Image.new(mode, (side, side))
+    mask.paste("white", (side // 2, 0, side, side))
+    return mask
+
+
+def test_a_mask_on_a_clear_layer_is_the_same_mask(pocket, logo):
+    on_black, on_clear = (
+        generate(PAIR, model=pocket, start=logo[0], mask=right_half(mode), **QUICK)[0]
+        for mode in ("L", "RGBA")
+    )
+    assert on_clear.pixels.equal(on_black.pixels)
+
+
+def test_a_hard_mask_leaves_no_seam(pocket):
+    start = Image.new("RGB", (64, 64), (70, 150, 160))
+    (made,) = generate(PAIR, model=pocket, start=start, mask=right_half(), denoise=0.2, **QUICK)
+    assert distance(made.pixels[..., 31], made.pixels[..., 32]) < 3
+
+
+def test_pasting_shows_nothing_that_the_mask_covers_and_changes_only_its_rim():
+    painted, start, other = uniform(3, 1, 3, 64, 64)
+    mask = (torch.arange(64) >= 32).float().expand(1, 1, 64, 64)
+    made = pasted(painted, start, mask, FEATHER)
+    torch.testing.assert_close(made, pasted(painted, start.lerp(other, mask), mask, FEATHER))
+    assert made[..., 32 + FEATHER :].equal(painted[..., 32 + FEATHER :])
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_upscaling_takes_what_the_mask_keeps_from_the_sharp_original(pocket, count):
+    sharp = (255 * uniform(3, 128, 128)).byte()
+    options = QUICK | {"start": to_image(sharp), "mask": right_half(side=128), "count": count}
+    for made in generate(PAIR, model=pocket, upscale=2, **options):
+        assert made.pixels[..., :64].equal(sharp[..., :64])
+        assert distance(made.pixels[..., 64:], sharp[..., 64:]) > 20
+
+
+def test_a_presets_contrast_is_not_put_on_the_users_picture(pocket):
+    greys = Image.new("L", (64, 64), 70)
+    greys.paste(200, (32, 0, 64, 64))
+    options = {"preset": "published", "iterations": 0, "weights": [100, 1], "strength": 1}
+    (made,) = generate(PAIR, model=pocket, picture=greys, size=64, **options)
+    dark, light = (made.pixels[:, 16:48, at : at + 8].float().mean() for at in (12, 44))
+    assert (dark, light) == pytest.approx((70, 200), abs=15)
 
 
 @pytest.mark.parametrize("view", ["flip_vertical", "jigsaw"])

@@ -118,7 +118,7 @@ def test_missing_cut_off_and_huge_pictures_are_refused(tmp_path):
     Image.new("1", (9000, 9000)).save(tmp_path / "huge.png")
     for name, message in [
         ("nothing.png", "There is no picture"),
-        ("run.json", "Save it again as PNG"),
+        ("run.json", r"Save it again as PNG.* It is not a picture\.$"),
         ("half.png", "truncated"),
         ("huge.png", "more than 80 megapixels"),
     ]:

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageFilter
 
+from anagram_core.api.records import as_png_text
 from anagram_core.cli import main
 
 SAVED = Path(__file__).parent / "saved"
@@ -71,3 +72,39 @@ def test_another_preset_keeps_the_recorded_denoise(tmp_path, capsys):
     assert (settings["denoise"], settings["drafts"], settings["contrast"]) == (1, 1, 1)
     assert main([*command, "a cat", "a dog", "a key"]) == 2
     assert "has 2 views" in capsys.readouterr().err
+
+
+def remade(folder, tmp_path, *options, **changes):
+    """From a saved picture's record, with these changes to it."""
+    record = read(SAVED / "0.1.0/pictures" / folder / "run.json") | changes
+    Image.new("RGB", (8, 8)).save(tmp_path / "old.png", pnginfo=as_png_text(record))
+    out = tmp_path / f"out-{len(list(tmp_path.iterdir()))}"
+    assert main(["generate", f"--from={tmp_path / 'old.png'}", f"--out={out}", *options]) == 0
+    return read(out / "run.json"), np.asarray(Image.open(out / "anagram.png"))
+
+
+def test_a_recorded_prompt_may_hold_markup(tmp_path):
+    prompts = ["a (duck:1.3)", "a rabbit <lora:ink:1>"]
+    record, _ = remade("readme", tmp_path, "--drafts=1", prompts=prompts, negative="(cat:2)")
+    assert record["prompts"] == prompts
+
+
+def test_a_record_of_format_1_keeps_its_white_ground(tmp_path):
+    logo = Image.new("RGBA", (64, 64))
+    logo.paste("white", (16, 16, 48, 48))
+    logo.save(tmp_path / "logo.png")
+    options = f"--start={tmp_path / 'logo.png'}", "--denoise=0.05", "--drafts=1"
+    (old, on_white), (_, on_black) = (remade("start", tmp_path, *options, format=n) for n in (1, 2))
+    assert old["format"] == 1  # so that the copy, too, can be remade
+    assert on_black[4:12].mean() < 100 < on_white[4:12].mean()
+
+
+def test_upscaling_an_old_masked_picture_anew_keeps_it_sharp(tmp_path):
+    start, mask = (SAVED / "0.1.0/inputs" / name for name in ("own.png", "mask.png"))
+    sharp = Image.open(start).resize((192, 192), Image.Resampling.NEAREST)
+    sharp.save(tmp_path / "sharp.png")
+    options = f"--start={tmp_path / 'sharp.png'}", f"--mask={mask}", "--upscale=1.5"
+    _, picture = remade("mask-upscale", tmp_path, *options)
+    kept = np.asarray(Image.open(mask).filter(ImageFilter.MaxFilter(7)).resize((192, 192))) == 0
+    assert kept.any()
+    assert np.array_equal(picture[kept], np.asarray(sharp)[kept])

@@ -5,7 +5,8 @@ import pytest
 import torch
 from PIL import Image, ImageDraw
 
-from anagram_core.io.images import flattened, read_pixels, to_bytes
+from anagram_core import AnagramError
+from anagram_core.io.images import flattened, read_mask, read_pixels, to_bytes
 
 
 def logo(fill, outline=None, hidden=(0, 0, 0), side=64):
@@ -46,3 +47,22 @@ def test_each_picture_of_a_batch_gets_its_own_ground():
     batch = torch.stack([as_tensor(logo("black")), as_tensor(logo("white"))])
     assert flattened(batch)[:, :, 0, 0].tolist() == [[1, 1, 1], [0, 0, 0]]
     assert flattened(batch[:, :3]).equal(batch[:, :3])
+
+
+@pytest.mark.parametrize("hidden", [(0, 0, 0), (255, 255, 255), (255, 0, 0)])
+@pytest.mark.parametrize(
+    ("paint", "painted", "clear"),
+    [("white", 255, 0), ("#c0c0c0", 192, 0), ("#ffffff80", 128, 0), ("black", 0, 255)],
+)
+def test_a_masks_clear_part_is_the_opposite_of_its_paint(paint, painted, clear, hidden):
+    mask = read_mask(logo(paint, hidden=hidden))
+    assert (mask.getpixel((32, 32)), mask.getpixel((0, 0))) == (painted, clear)
+
+
+@pytest.mark.parametrize(
+    ("mask", "message"),
+    [(logo("red"), "is in colour"), (logo("black").convert("RGB"), "is all black")],
+)
+def test_a_mask_that_does_not_say_what_to_repaint_is_refused(mask, message):
+    with pytest.raises(AnagramError, match=message):
+        read_mask(mask)

@@ -5,19 +5,19 @@ from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
 from ..errors import AnagramError
-from ..s2co.rules import INIT_SETTINGS
+from ..io.images import name_of
+from ..s2co.rules import UNFINISHED, USUAL_DENOISE
 from ..settings import Settings
 from .records import RECORD_FORMAT, Record, record_of, views_of
-from .request import Request
+from .request import FILES, Request
 
-_FILES = ("picture", "start", "mask")
 _NUMBERS = ("picture_view", "strength", "upscale", "upscale_denoise")
 
 
 def recipe_of(request: Request, settings: Settings, size: tuple[int, int]) -> Record:
     for_all = len(request.negatives) == 1
     return {
-        "format": RECORD_FORMAT,
+        "format": 1 if request.format_1 else RECORD_FORMAT,
         "prompts": list(request.prompts),
         "views": [view.name for view in request.views],
         "keywords": [keywords for _, keywords in request.prompts_with_keywords],
@@ -26,9 +26,10 @@ def recipe_of(request: Request, settings: Settings, size: tuple[int, int]) -> Re
         "weights": list(request.weights),
         "width": size[0],
         "height": size[1],
+        "default_size": request.size is None,
         "settings": asdict(settings),
         "best_of": request.best_of,
-        **{name: (path := getattr(request, name)) and path.name for name in _FILES},
+        **{name: (source := getattr(request, name)) and name_of(source) for name in FILES},
         **{name: getattr(request, name) for name in _NUMBERS},
     }
 
@@ -42,17 +43,18 @@ def without_folders(name: str) -> str:
 class Recipe(NamedTuple):
     fields: dict[str, Any]  # of a Request
     settings: Settings
-    changes: dict[str, Any]  # those settings that the defaults for a starting picture would replace
+    changes: dict[str, Any]  # those settings that the defaults for a user's picture would replace
     model: str
     dtypes: dict[str, str]  # the precision, for the kind of device that it was made on
 
 
-def read_recipe(picture: Path, files: dict[str, Any]) -> Recipe:
-    """`files` are those that the user gives."""
+def read_recipe(picture: Path, asked: dict[str, Any], model: str | None = None) -> Recipe:
+    """What of a picture's record still holds, given the user's own fields and model."""
     record = record_of(picture)
-    for name in _FILES:
-        if record.get(name) and not files.get(name):
-            raise AnagramError(f"{picture} was made with {record[name]!r}. Give that as --{name}.")
+    recorded = {name for name in FILES if record.get(name)}
+    if name := min(recorded - asked.keys(), default=None):
+        raise AnagramError(f"{picture} was made with {record[name]!r}. Give that as --{name}.")
+    added = asked.keys() & set(FILES) - recorded
     try:
         own = dict(record["settings"])
         settings = Settings().changed(**own.pop("optimizer"), **own)
@@ -67,10 +69,22 @@ def read_recipe(picture: Path, files: dict[str, Any]) -> Recipe:
             "seed": record["picked_seed"] % 2**64,
             **{name: record[name] for name in _NUMBERS if name in record},
         }
-        changes = {name: own[name] for name in INIT_SETTINGS if record.get("start")}
+        if record["format"] == 1 and recorded and not added:
+            fields["format_1"] = not ("mask" in recorded and "upscale" in asked)
+        if "prompts" in asked:
+            del fields["keywords"]
+        changes = {name: own[name] for name in UNFINISHED if recorded and "start" not in added}
+        if "mask" in added and settings.denoise == USUAL_DENOISE:
+            settings = settings.changed(denoise=1.0)
+        elif "start" in recorded:
+            changes["denoise"] = settings.denoise
+        if model and PurePath(model).name != PurePath(record["model"]).name:
+            if record.get("default_size"):
+                del fields["size"]
+            return Recipe(fields, settings, changes, model, {})
         device = record["device"].partition(":")[0]
         dtype = record.get("dtype") or ("fp32" if device == "cpu" else "fp16")  # as in 0.1.0
-        return Recipe(fields, settings, changes, record["model"], {device: dtype})
+        return Recipe(fields, settings, changes, model or record["model"], {device: dtype})
     except (AttributeError, KeyError, TypeError) as error:
         raise AnagramError(
             f"{picture} does not hold the settings that made it. Give an anagram.png as generate "

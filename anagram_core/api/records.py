@@ -18,7 +18,7 @@ from ..views import View, check_views
 Record = dict[str, Any]
 
 __version__ = "0.2.0"  # as in pyproject.toml, for a checkout that is not installed
-RECORD_FORMAT = 1
+RECORD_FORMAT = 2
 PICTURE, RECORD = "anagram.png", "run.json"
 _PNG_KEY = "anagram"
 _MAX_CHARACTERS = 2**23

@@ -1,19 +1,31 @@
 """What a user asks for, checked before any model is loaded."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from ..errors import AnagramError
-from ..io.images import opened
+from ..io.images import Source, opened, read_mask
 from ..models.card import ModelCard, check_judge
 from ..s2co.keywords import check_prompt
 from ..s2co.rules import check_size, settings_for, upscaled_size
 from ..settings import BEST_OF, COUNT, SCALE, SEED, STRENGTH, UPSCALE_DENOISE, WEIGHT, Settings
 from ..views import VIEWS, View, check_count, check_views
 
+FILES = ("picture", "start", "mask")
 _QUARTER_TURNS = ["rotate_90", "rotate_180", "rotate_270"]
+# <lora:name:1> and (word:1.3), but not a time or a ratio such as (16:9).
+_MARKUP = re.compile(r"<\w+:[^<>]*>|(?:(?<!\d):\s*-?\d+|:\s*-?\d*\.\d+)\s*\)")
+
+
+def check_plain(prompt: str) -> None:
+    """Other programs' markup would be encoded as words."""
+    if markup := _MARKUP.search(prompt):
+        raise AnagramError(
+            f"{markup[0]!r} in the prompt {prompt!r} would be read as plain words. LoRAs and the "
+            "weights of words work in ComfyUI only. Take it out; --weight weighs a whole view."
+        )
 
 
 def views_for(prompts: int, views: str | View | Sequence[str | View] = ()) -> tuple[View, ...]:
@@ -44,13 +56,16 @@ class Request:
     seed: int = 0
     count: int = 1
     best_of: int = 1
-    picture: Path | None = None  # the user's own, which one view is held to
+    picture: Source | None = None  # the user's own, which one view is held to
     picture_view: int = 1
     strength: float = STRENGTH.default
-    start: Path | None = None
-    mask: Path | None = None
+    start: Source | None = None
+    mask: Source | None = None
     upscale: float = 1.0
     upscale_denoise: float = UPSCALE_DENOISE.default
+    # Remakes a record of format 1. There all that was clear was white, a mask had a hard edge, and
+    # upscaling enlarged what it kept.
+    format_1: bool = False
 
     def __post_init__(self) -> None:
         self._check_counts()
@@ -73,9 +88,24 @@ class Request:
             self.final_size(self.size)
         if self.mask and not self.start:
             raise AnagramError("A mask says where a starting picture is repainted. Give --start.")
-        for path in filter(None, (self.picture, self.start, self.mask)):
-            with opened(path):
+        for source in filter(None, (self.picture, self.start, self.mask)):
+            with opened(source):
                 pass
+        if self.mask and not self.format_1:
+            read_mask(self.mask)
+
+    def refuse_idle(self, given: Collection[str]) -> None:
+        """Refuse what would do nothing, in the fields that the user gave and no record did."""
+        for name, needed, is_there in (
+            ("strength", "picture", self.picture),
+            ("picture_view", "picture", self.picture),
+            ("upscale_denoise", "upscale", self.upscale > 1),
+        ):
+            if name in given and not is_there:
+                raise AnagramError(f"{name} would do nothing by itself. Give --{needed} too.")
+        for name in {"prompts", "negatives"}.intersection(given):
+            for prompt in getattr(self, name):
+                check_plain(prompt)
 
     def _check_counts(self) -> None:
         negatives = self.negatives if len(self.negatives) > 1 else ()
@@ -95,6 +125,8 @@ class Request:
 
     def final_size(self, size: tuple[int, int]) -> tuple[int, int]:
         """The size after upscaling a picture of this one. Both must suit the views."""
+        if len(size) != 2:
+            raise AnagramError(f"size must be a number, or a width and a height, not {size}.")
         check_size(size, self.views)
         return upscaled_size(size, self.upscale, self.views)
 
@@ -114,6 +146,8 @@ class Request:
             has_init=bool(self.start),
             has_mask=bool(self.mask),
             has_negative=any(self.negatives),
+            has_picture=bool(self.picture),
+            upscales=self.upscale > 1,
         )
 
     @property

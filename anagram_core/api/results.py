@@ -13,6 +13,7 @@ from ..render.lettering import font
 from .records import PICTURE, RECORD, Record, as_png_text, views_of
 
 _GAP, _CAPTION = 8, 20
+_PAPER = "#e8e8e8"
 _SHEET_COLUMNS = 8  # views side by side
 
 
@@ -44,20 +45,28 @@ class Anagram:
 
 def sheet(anagrams: Sequence[Anagram]) -> Image.Image:
     """Each anagram's views side by side, under their prompts."""
-    views = len(anagrams[0].record["views"])
-    cells = [
-        cell
-        for anagram in anagrams
-        for cell in zip(anagram.views, anagram.record["prompts"], strict=True)
-    ]
-    columns = min(len(cells), _SHEET_COLUMNS // views * views)
-    width, height = cells[0][0].size
-    across, down = width + _GAP, height + _CAPTION + _GAP
-    rows = -(-len(cells) // columns)
-    page = Image.new("RGB", (columns * across + _GAP, rows * down + _GAP), "#e8e8e8")
-    for index, (view, prompt) in enumerate(cells):
-        cell = Image.new("RGB", (width, height + _CAPTION), "#e8e8e8")
+    return sheet_of([captioned_views(anagram) for anagram in anagrams])
+
+
+def captioned_views(anagram: Anagram, longest_side: int | None = None) -> list[Image.Image]:
+    cells = []
+    for view, prompt in zip(anagram.views, anagram.record["prompts"], strict=True):
+        if longest_side:
+            view.thumbnail((longest_side, longest_side))
+        cell = Image.new("RGB", (view.width, view.height + _CAPTION), _PAPER)
         ImageDraw.Draw(cell).text((0, 2), " ".join(prompt.split()), "black", font(13))
         cell.paste(view, (0, _CAPTION))
+        cells.append(cell)
+    return cells
+
+
+def sheet_of(groups: Sequence[list[Image.Image]]) -> Image.Image:
+    """From each anagram's `captioned_views`."""
+    views, cells = len(groups[0]), [*group for group in groups]
+    columns = min(len(cells), _SHEET_COLUMNS // views * views)
+    across, down = (side + _GAP for side in cells[0].size)
+    rows = -(-len(cells) // columns)
+    page = Image.new("RGB", (columns * across + _GAP, rows * down + _GAP), _PAPER)
+    for index, cell in enumerate(cells):
         page.paste(cell, (_GAP + index % columns * across, _GAP + index // columns * down))
     return page

@@ -37,20 +37,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for command in (generate, pictures, evaluate):
         command.add_to(commands)
-    parsed = parser.parse_args(arguments)
     try:
+        parsed = parser.parse_args(arguments)
         with warnings.catch_warnings():
             warnings.showwarning = lambda text, *_, **__: print(f"warning: {text}", file=sys.stderr)
             parsed.run(parsed)
     except (AnagramError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
-    except RuntimeError as error:
+    except (RuntimeError, MemoryError) as error:
         if not is_out_of_memory(error):
             raise
         print("error: Out of memory. Use a smaller --size, or --preset average.", file=sys.stderr)
         return 2
-    except KeyboardInterrupt:
-        print("Stopped. What was finished is saved.", file=sys.stderr)
+    except KeyboardInterrupt as stop:
+        print(f"Stopped. {str(stop) or 'What was finished is saved.'}", file=sys.stderr)
         return 130
     return 0

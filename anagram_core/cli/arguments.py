@@ -9,12 +9,22 @@ lazy import diffusers
 lazy import torch
 lazy import transformers
 
+from ..errors import AnagramError
 from ..models.devices import DTYPES
 from ..models.sources import locate
 from ..options import Option, options_of
 from ..settings import Optimizer, Settings
 from ..views import VIEWS
 lazy from ..models.loading import Model, load_model
+
+
+class Once(argparse.Action):
+    """For an option that looks as if it could be repeated, where argparse would keep the last."""
+
+    def __call__(self, parser: Any, parsed: Any, value: Any, flag: str | None = None) -> None:
+        if getattr(parsed, self.dest) is not None:
+            raise AnagramError(f"{flag} takes one picture, but is given twice. Leave one out.")
+        setattr(parsed, self.dest, value)
 
 
 def add_view(parser: argparse.ArgumentParser) -> None:

@@ -11,8 +11,6 @@ lazy from tqdm import tqdm
 from ..api.recipes import read_recipe
 from ..api.request import Request, views_for
 from ..errors import AnagramError
-from ..io.files import reserved_folder, unused_folder
-from ..io.images import save_image
 from ..models.card import AUTO, ModelCard
 from ..models.devices import choose_device
 from ..models.sources import JUDGE, is_at_hand, locate
@@ -27,6 +25,7 @@ from ..settings import (
     WEIGHT,
 )
 from .arguments import (
+    Once,
     add_model,
     add_settings,
     add_view,
@@ -35,9 +34,8 @@ from .arguments import (
     load_chosen_model,
 )
 lazy from ..api.generating import fulfil
-lazy from ..api.results import Anagram, sheet
-
-_ON_THE_SHEET = 64
+lazy from ..api.results import Anagram
+lazy from .saving import save_all, save_one
 
 
 def add_to(commands: Any) -> None:
@@ -78,7 +76,7 @@ def add_to(commands: Any) -> None:
 
 def _add_pictures(group: Any) -> None:
     def add_file(flag: str, help: str, **options: str) -> None:
-        group.add_argument(flag, type=Path, metavar="PICTURE", help=help, **options)
+        group.add_argument(flag, action=Once, type=Path, metavar="PICTURE", help=help, **options)
 
     add_file("--picture", "one view follows it; that view's prompt should describe it")
     group.add_argument("--picture-view", type=int, metavar="N", help="which view (default: 1)")
@@ -95,36 +93,36 @@ def run(parsed: argparse.Namespace) -> None:
         for name, value in values.items()
         if value not in (None, [])
     }
-    changes, preset, dtypes = changed_settings(parsed), None, {}
+    given, changes, preset, dtypes = set(asked), changed_settings(parsed), None, {}
     if parsed.recipe:
-        recipe = read_recipe(parsed.recipe, asked)
+        recipe = read_recipe(parsed.recipe, asked, parsed.model)
         if not parsed.model and not is_at_hand(recipe.model):
             raise AnagramError(
                 f"{parsed.recipe} was made with {recipe.model!r}. Give that as --model."
             )
-        if "prompts" in asked:
-            del recipe.fields["keywords"]
-            if len(asked["prompts"]) != len(recipe.fields["views"]) and not parsed.view:
-                raise AnagramError(
-                    f"{parsed.recipe} has {len(recipe.fields['views'])} views. Give as many "
-                    "prompts, or --view for each prompt after the first."
-                )
+        views = len(recipe.fields["views"])
+        if parsed.prompts and len(parsed.prompts) != views and not parsed.view:
+            raise AnagramError(
+                f"{parsed.recipe} has {views} views. Give as many prompts, or --view for each "
+                "prompt after the first."
+            )
         # Another preset replaces the recorded settings, but denoise belongs to no preset.
         kept = {
             key: v for key, v in recipe.changes.items() if key == "denoise" or not parsed.preset
         }
         changes, preset = kept | changes, None if parsed.preset else recipe.settings
         asked, dtypes = recipe.fields | asked, recipe.dtypes
-        parsed.model = parsed.model or recipe.model
+        parsed.model = recipe.model
     parsed.model = parsed.model or "pocket"
     asked["views"] = views_for(len(asked.get("prompts", ())), parsed.view or asked.get("views", ()))
     request, card = Request(**asked), ModelCard.read(locate(parsed.model))
+    request.refuse_idle(given)
     preset = preset or card.settings(parsed.preset or AUTO)
     settings = request.settings_on(card, parsed.judge, preset, changes)
     device = choose_device(parsed.device)
     parsed.dtype = parsed.dtype or dtypes.get(device.type)
 
-    def anagrams() -> Iterator[Anagram]:
+    def batches() -> Iterator[list[Anagram]]:
         model = load_chosen_model(parsed, device)
         with tqdm(total=100, bar_format="{l_bar}{bar}| {elapsed}<{remaining}") as bar:
 
@@ -133,22 +131,5 @@ def run(parsed: argparse.Namespace) -> None:
 
             yield from fulfil(request, model, settings, parsed.judge, report)
 
-    folder = (_save_one if request.count == 1 else _save_all)(anagrams(), parsed.out)
+    folder = (save_one if request.count == 1 else save_all)(batches(), parsed.out)
     print(f"Saved in {folder}. The views are side by side in {folder / 'sheet.png'}.")
-
-
-def _save_one(anagrams: Iterator[Anagram], out: Path) -> Path:
-    folder = unused_folder(out)  # first, so that a bad folder is refused before the work
-    (anagram,) = anagrams
-    return anagram.save(folder)
-
-
-def _save_all(anagrams: Iterator[Anagram], out: Path) -> Path:
-    shown: list[Anagram] = []
-    with reserved_folder(out) as folder:
-        for anagram in anagrams:
-            anagram.save(folder / f"seed-{anagram.record['seed']}")
-            if len(shown) < _ON_THE_SHEET:
-                shown.append(anagram)
-        save_image(sheet(shown), folder / "sheet.png")
-    return folder

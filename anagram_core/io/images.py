@@ -13,44 +13,74 @@ from typing import Any
 import numpy as np
 import torch
 import torch.nn.functional as F
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image, ImageChops, ImageCms, ImageOps, UnidentifiedImageError
 from torch import Tensor
 
 from ..errors import AnagramError
 from .files import whole
 
+Source = Path | Image.Image
+
 MAX_MEGAPIXELS = 80
 _FAINT = 0.15  # a grey this near to its ground is hard to see
+_TINT = 64  # in bytes; channels that differ by more are a colour, not a grey
 _SAMPLED_SIDE = 1024  # enough to choose a ground by
 _DAMAGE = (OSError, SyntaxError, ValueError, Image.DecompressionBombError)  # all Pillow's
 
 
+def name_of(source: Source) -> str:
+    return source.name if isinstance(source, Path) else "a PIL image"
+
+
 @contextmanager
-def opened(path: Path) -> Iterator[Image.Image]:
+def opened(source: Source) -> Iterator[Image.Image]:
     """Its size and text are read at once, and its pixels when they are used."""
-    if not path.is_file():
-        raise AnagramError(f"There is no picture at {path}. Check the name.")
+    if isinstance(source, Image.Image):
+        yield source
+        return
+    if not source.is_file():
+        raise AnagramError(f"There is no picture at {source}. Check the name.")
     try:
         # Given a name, Pillow maps the file into memory, and then fails to turn a TIFF.
-        with path.open("rb") as file, Image.open(file) as image:
+        with source.open("rb") as file, Image.open(file) as image:
             if image.width * image.height > MAX_MEGAPIXELS * 10**6:
                 raise ValueError(f"It has more than {MAX_MEGAPIXELS} megapixels.")
             yield image
     except _DAMAGE as error:
+        cause = "It is not a picture." if isinstance(error, UnidentifiedImageError) else error
         raise AnagramError(
-            f"{path} cannot be read. Save it again as PNG or JPEG, of up to {MAX_MEGAPIXELS} "
-            f"megapixels. {error}"
+            f"{source} cannot be read. Save it again as PNG or JPEG, of up to {MAX_MEGAPIXELS} "
+            f"megapixels. {cause}"
         ) from error
 
 
-def read_image(path: Path) -> Image.Image:
-    """In 8-bit sRGB, on the ground that `flattened` would give it."""
-    with opened(path) as stored:
-        colours, alpha = _colours_and_alpha(stored)
+def read_image(source: Source, on_white: bool = False) -> Image.Image:
+    """In 8-bit sRGB, on white or else on the ground that `flattened` would give it."""
+    colours, alpha = _colours_and_alpha(source)
     if alpha is None:
         return colours
     pixels = np.stack([_sampled(np.asarray(band)) for band in (*colours.split(), alpha)])
-    shown = Image.new("RGB", colours.size, "white" if _ground(_floats(pixels)) else "black")
+    white = on_white or _ground(torch.from_numpy(pixels) / 255)
+    return _on("white" if white else "black", colours, alpha)
+
+
+def read_mask(source: Source) -> Image.Image:
+    """In greys. What is clear is black, unless all the paint is dark."""
+    colours, alpha = _colours_and_alpha(source)
+    if alpha is not None:
+        dark = not any(any(band.histogram(alpha)[128:]) for band in colours.split())
+        colours = _on("white" if dark else "black", colours, alpha)
+    grey = colours.convert("L")
+    cure = "Paint it white where the picture is to be repainted, and black or clear elsewhere."
+    if any(any(ImageChops.difference(band, grey).histogram()[_TINT:]) for band in colours.split()):
+        raise AnagramError(f"The mask, {name_of(source)}, is in colour. {cure}")
+    if not grey.getbbox():
+        raise AnagramError(f"The mask, {name_of(source)}, is all black. {cure}")
+    return grey
+
+
+def _on(ground: str, colours: Image.Image, alpha: Image.Image) -> Image.Image:
+    shown = Image.new("RGB", colours.size, ground)
     shown.paste(colours, mask=alpha)
     return shown
 
@@ -80,12 +110,9 @@ def _sampled[Grid: (Tensor, np.ndarray)](grid: Grid) -> Grid:
     return grid[..., ::step, ::step]
 
 
-def _floats(pixels: np.ndarray) -> Tensor:
-    return torch.from_numpy(pixels) / 255
-
-
-def _colours_and_alpha(stored: Image.Image) -> tuple[Image.Image, Image.Image | None]:
-    image = _in_bytes(ImageOps.exif_transpose(stored))
+def _colours_and_alpha(source: Source) -> tuple[Image.Image, Image.Image | None]:
+    with opened(source) as stored:
+        image = _in_bytes(ImageOps.exif_transpose(stored))
     plain = image.convert("RGBA") if image.has_transparency_data else image
     alpha = plain.getchannel("A") if image.has_transparency_data else None
     colours = plain if plain.mode == "RGB" else plain.convert("RGB")
@@ -123,9 +150,14 @@ def to_image(pixels: Tensor) -> Image.Image:
     return Image.fromarray(np.ascontiguousarray(pixels.movedim(0, -1).numpy()))
 
 
+def from_image(image: Image.Image) -> Tensor:
+    """As (channels, height, width) bytes."""
+    return torch.from_numpy(np.atleast_3d(np.array(image))).movedim(-1, 0)
+
+
 def read_pixels(path: Path) -> Tensor:
     """A picture file as (3, height, width) bytes, as `read_image` shows it."""
-    return torch.from_numpy(np.array(read_image(path))).movedim(-1, 0)
+    return from_image(read_image(path))
 
 
 def save_image(image: Image.Image, path: Path, **options: Any) -> None:
@@ -134,7 +166,12 @@ def save_image(image: Image.Image, path: Path, **options: Any) -> None:
 
 
 def fitted(pictures: Tensor, size: tuple[int, int]) -> Tensor:
-    """Fill a width and height with the middle of (batch, channels, ...) pictures in [0, 1]."""
+    """Fill a width and height with the middle of (batch, channels, ...) pictures.
+
+    They may be bytes or in [0, 1], and come out in [0, 1].
+    """
+    if pictures.dtype == torch.uint8:  # by channel, as a large photo takes a gigabyte in floats
+        return torch.cat([fitted(band / 255, size) for band in pictures.split(1, dim=1)], dim=1)
     (width, height), (rows, columns) = size, pictures.shape[-2:]
     scale = min(columns / width, rows / height)
     across, down = (max(1, round(side * scale)) for side in size)

@@ -8,14 +8,14 @@ from typing import Any
 
 import diffusers
 import torch
-from safetensors import SafetensorError, safe_open
 from tqdm import tqdm
 
-from ..errors import AnagramError
+from ..errors import AnagramError, is_out_of_memory
 from ..s2co.conditioning import Conditioning
 from ..s2co.keywords import keyword_flags
 from ..views import PIXELS_PER_CELL
 from .card import ModelCard
+from .checks import check_checkpoint, check_index, check_parts, tensor_names
 from .devices import DTYPES, choose_device, choose_dtype, device_name, free_bytes
 from .sources import is_large, locate
 from .unet import UNetDenoiser
@@ -30,11 +30,6 @@ class Model:
     """A loaded text encoder, UNet and VAE. Keep it to make many pictures from one load."""
 
     def __init__(self, pipeline: Any, name: str, device: torch.device, dtype: str) -> None:
-        if not all(hasattr(pipeline, part) for part in ("unet", "vae", "text_encoder")):
-            raise AnagramError(
-                f"{name} is a {type(pipeline).__name__}, which has no UNet with cross-attention "
-                "to a text encoder. Use an SD or SDXL model, such as stabilityai/sdxl-turbo."
-            )
         self.pipeline, self.name, self.device, self.dtype = pipeline, name, device, dtype
         self.card = ModelCard.read(locate(name))
         self.denoiser = UNetDenoiser(pipeline.unet.to(device), pipeline.scheduler.config)
@@ -120,11 +115,21 @@ def _open_pipeline(name: str, dtype: torch.dtype, config: str | None) -> Any:
     if config and not single_file:
         raise AnagramError(f"{name} has a configuration of its own. Leave out --config.")
     try:
+        source = str(path or name)
         if single_file:
-            return _from_single_file(str(path), dtype, config)
-        return _from_pretrained(str(path or name), dtype)
-    except (OSError, ValueError, SafetensorError) as error:
-        if single_file:
+            pipeline = _from_single_file(source, dtype, config)
+        else:
+            pipeline = _from_pretrained(source, dtype)
+        check_parts(pipeline, from_folder=not single_file)
+        return pipeline
+    except AnagramError as error:
+        raise AnagramError(f"The model {name} cannot be used. {error}") from error
+    except Exception as error:  # the loaders meet damage with errors of every class
+        if is_out_of_memory(error):
+            raise
+        if "meta tensor" in str(error):  # diffusers has moved a tensor that it did not find
+            cure = "It lacks some of its tensors. Download it again."
+        elif single_file:
             cure = (
                 "Check that it is a whole SD or SDXL checkpoint. Its configuration and tokenizer "
                 "come from the hub; without a connection, give a pipeline's folder as --config."
@@ -135,6 +140,7 @@ def _open_pipeline(name: str, dtype: torch.dtype, config: str | None) -> Any:
 
 
 def _from_pretrained(source: str, dtype: torch.dtype) -> Any:
+    check_index(diffusers.DiffusionPipeline.load_config(source))  # before gigabytes are fetched
     options = {"dtype": dtype, "use_safetensors": True}
     try:
         # Half the download, where the model has such files.
@@ -144,8 +150,7 @@ def _from_pretrained(source: str, dtype: torch.dtype) -> Any:
 
 
 def _from_single_file(path: str, dtype: torch.dtype, config: str | None) -> Any:
-    with safe_open(path, "pt") as checkpoint:
-        keys = checkpoint.keys()
+    check_checkpoint(keys := tensor_names(Path(path)))
     is_xl = any(key.startswith("conditioner.") for key in keys)
     kind = diffusers.StableDiffusionXLPipeline if is_xl else diffusers.StableDiffusionPipeline
     pipeline = kind.from_single_file(path, dtype=dtype, config=config)

@@ -8,7 +8,9 @@ from torch import Tensor
 
 from ..views import View
 
+FEATHER = 12  # pixels
 _COARSEST_SIDE = 8
+_BLACK = 0.02  # a JPEG's black is not quite 0
 
 
 def blend(
@@ -50,6 +52,22 @@ def with_contrast(pictures: Tensor, contrast: float) -> Tensor:
     """Each channel, about its own mean."""
     means = pictures.mean((-2, -1), keepdim=True)
     return means + contrast * (pictures - means)
+
+
+def pasted(pictures: Tensor, start: Tensor, mask: Tensor, feather: int) -> Tensor:
+    """`pictures` inside the mask, and `start` outside it, with no seam.
+
+    A VAE shifts colours, so the two differ along the mask's edge. That difference is carried
+    `feather` pixels inwards as it fades. Blurring the mask would let what it covers show through.
+    """
+    known = (mask < _BLACK).to(mask)
+    difference, fade = known * (start - pictures), torch.zeros_like(mask)
+    for _ in range(feather):
+        near, spread = (F.avg_pool2d(each, 3, stride=1, padding=1) for each in (known, difference))
+        difference = (spread / near.clamp(min=1 / 9)).lerp(difference, known)
+        known = (near > 0).to(mask)
+        fade += known / feather
+    return start.lerp((pictures + fade * difference).clamp(0, 1), mask)
 
 
 def pyramid_blend(pictures: Tensor, weights: Tensor, detail: float) -> Tensor:

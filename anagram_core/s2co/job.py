@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -10,6 +10,7 @@ from torch import Tensor
 from ..errors import AnagramError
 from ..settings import Settings
 from ..views import PIXELS_PER_CELL, View, check_views
+from .blending import FEATHER
 from .conditioning import Conditioning, OwnPicture, selected
 from .rules import check_size, for_upscaling, suited_to, upscaled_size
 
@@ -27,14 +28,19 @@ class Prompt(NamedTuple):
 class InitImage(NamedTuple):
     """What to start from. The batch cycles through the first axis of each tensor."""
 
-    content: Tensor  # pixels in [0, 1] of any size, or a latent of the job's size
+    content: Tensor  # pixels of any size, as bytes or in [0, 1]; or a latent of the job's size
     mask: Tensor | None = None  # (pictures, 1, any height, any width): 1 is painted anew
     is_latent: bool = False
+    original: Tensor | None = None  # what the mask kept in `content`, before that was shrunk
+    feather: int = FEATHER
 
     def select(self, pictures: Sequence[int]) -> "InitImage":
-        content, mask = (t if t is None or len(t) == 1 else selected(t, pictures) for t in self[:2])
-        assert content is not None
-        return InitImage(content, mask, self.is_latent)
+        tensors: dict[str, Any] = {
+            name: selected(value, pictures)
+            for name, value in self._asdict().items()
+            if isinstance(value, Tensor) and len(value) > 1
+        }
+        return self._replace(**tensors)
 
 
 @dataclass
@@ -87,7 +93,10 @@ class Job:
     ) -> "Job":
         """A second pass over all views, as refining one alone would paint the others out."""
         size = upscaled_size(self.size, scale, self.views)
-        init = InitImage(pictures, self.init.mask if self.init else None)
+        init = InitImage(pictures)
+        if (first := self.init) and first.mask is not None:
+            original = None if first.is_latent else first.content
+            init = InitImage(pictures, first.mask, original=original, feather=first.feather)
         settings = for_upscaling(self.settings, denoise)
         return replace(self, settings=settings, size=size, seeds=seeds, init=init)
 

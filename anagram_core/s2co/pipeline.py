@@ -49,7 +49,7 @@ def paint(
         noise = noise_source(seeds, (denoiser.latent_channels, *job.cells), device)
         init, kept = _encode_init(job, pictures, fusion, vae, device)
         result = sample(model, fusion, vae, settings, sigmas, noise, init, report)
-        return replace(result, kept=kept)
+        return replace(result, kept=kept, feather=job.init.feather) if job.init else result
 
     yield from in_batches(paint_batch, job, denoiser)
 
@@ -90,19 +90,29 @@ def _encode_init(
     """What sampling starts from, and the pixels that are put back afterwards."""
     if job.init is None:
         return None, None
-    content, mask, is_latent = job.init.select(pictures)
+    content, mask, is_latent, original, _ = job.init.select(pictures)
     batch, kept = range(len(pictures)), None
     if is_latent:
         latents = fusion.from_latent(content.to(device), vae)
     else:
-        content = fitted(content, job.size)
-        latents = fusion.encode(content.to(device), _required(vae, "a starting picture"))
+        given_size, content = (content.shape[-1], content.shape[-2]), fitted(content, job.size)
         if mask is not None:
-            mask = fitted(mask, job.size)
-            kept = torch.cat([selected(each, batch).cpu() for each in (content, mask)], dim=1)
+            content, mask = (selected(t, batch).cpu() for t in (content, fitted(mask, job.size)))
+            if original is not None:
+                content = _sharpened(content, mask, original.cpu(), given_size, job.size)
+            kept = torch.cat([content, mask], dim=1)
+        latents = fusion.encode(content.to(device), _required(vae, "a starting picture"))
     if mask is not None:
         mask = fitted(mask, job.cells[::-1]).to(device)
     return InitLatents(selected(latents, batch, axis=1), mask), kept
+
+
+def _sharpened(
+    enlarged: Tensor, mask: Tensor, original: Tensor, small: tuple[int, int], size: tuple[int, int]
+) -> Tensor:
+    """Give what the mask keeps the detail that it lost in a small first pass."""
+    sharp, blurred = fitted(original, size), fitted(fitted(original, small), size)
+    return torch.where(mask > 0, enlarged + (1 - mask) * (sharp - blurred), sharp).clamp(0, 1)
 
 
 def _required(vae: VAE | None, purpose: str) -> VAE:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ..settings import Settings
-from .blending import with_contrast
+from .blending import FEATHER, pasted, with_contrast
 from .conditioning import selected
 from .denoiser import VAE
 from .fusion import Fusion, from_views
@@ -29,6 +29,7 @@ class Result:
     diverged: Tensor  # (batch,)
     losses: dict[int, Tensor] = field(default_factory=dict)  # by step: (iterations, 2, batch)
     kept: Tensor | None = None  # (batch, 4, height, width): a starting picture and its mask
+    feather: int = FEATHER
 
     def pictures(self, vae: VAE, finish: bool = True) -> Tensor:
         """(batch, 3, height, width) in [0, 1]. Finishing wins back the contrast lost in fusion."""
@@ -39,7 +40,7 @@ class Result:
         if self.kept is None:
             return pictures
         start, mask = self.kept.to(pictures).split(3, dim=1)
-        return start.lerp(pictures, mask)  # what the mask keeps is spared even the VAE
+        return pasted(pictures, start, mask, self.feather)  # what is kept is spared even the VAE
 
     def latent(self, vae: VAE | None) -> Tensor:
         return self.fusion.to_latent(self.latents[-1], self.last_maps, vae)

@@ -9,9 +9,8 @@ from ..options import options_of
 from ..settings import SIDE, Optimizer, Settings
 from ..views import PIXELS_PER_CELL, View, check_fit
 
-_USUAL_DENOISE = 0.6
-_UNFINISHED = {"contrast": 1.0, "brightness": 0.0}
-INIT_SETTINGS = ("denoise", *_UNFINISHED)  # a starting picture changes their defaults
+USUAL_DENOISE = 0.6
+UNFINISHED = {"contrast": 1.0, "brightness": 0.0}  # a user's picture has its contrast already
 
 
 def settings_for(
@@ -23,21 +22,19 @@ def settings_for(
     has_init: bool = False,
     has_mask: bool = False,
     has_negative: bool = False,
+    has_picture: bool = False,
+    upscales: bool = False,
 ) -> Settings:
     """The preset with a user's changes. What would have no effect is refused."""
-    if has_init:  # a finished picture has its contrast already
-        usual = _USUAL_DENOISE if preset.denoise == 1 and not has_mask else preset.denoise
-        preset = preset.changed(denoise=usual, **_UNFINISHED)
+    if has_init or has_picture:
+        preset = preset.changed(**UNFINISHED)
+    if has_init and not has_mask and preset.denoise == 1:
+        preset = preset.changed(denoise=USUAL_DENOISE)
     settings = replace(preset, optimizer=optimizer or preset.optimizer).changed(**changes)
-    idle = (changes.keys() & dict(options_of(Optimizer))) - {"iterations", "optimized_steps"}
-    if idle and not settings.optimizes:
-        raise AnagramError(
-            f"{min(idle)} would do nothing, as this preset does not optimize here. "
-            "Set iterations too, or use the preset published or fast."
-        )
+    _refuse_idle(settings, changes, views, upscales)
     if settings.denoise < 1 and not has_init:
         raise AnagramError("denoise below 1 needs a starting picture. Give one with --start.")
-    if has_negative and (settings.cfg == 1 or not settings.guided_steps):
+    if has_negative and not _guides(settings):
         raise AnagramError(
             "A negative prompt works only through guidance. Set cfg above 1, on the Anagram "
             "Sampler or with --cfg."
@@ -51,6 +48,31 @@ def settings_for(
             "Optimizer, or drop its options from the command."
         )
     return suited
+
+
+def _refuse_idle(
+    settings: Settings, changes: dict[str, Any], views: Sequence[View], upscales: bool
+) -> None:
+    # With a 0, these turn a part off, which is no mistake where it is off already.
+    switches = "iterations", "optimized_steps", "guided_steps"
+    asked = {name for name, value in changes.items() if value or name not in switches}
+    on_pixels = upscales or settings.route == "pixels" or not all(v.is_symmetry for v in views)
+    for names, has_effect, reason in (
+        (
+            dict(options_of(Optimizer)),
+            settings.optimizes,
+            "this preset does not optimize here. Set iterations and optimized_steps above 0, or "
+            "use the preset published or fast",
+        ),
+        (("guided_steps", "null"), _guides(settings), "no step is guided. Set cfg above 1"),
+        (("detail",), on_pixels, "flips and turns are blended as latents. Set route to pixels"),
+    ):
+        if (idle := asked.intersection(names)) and not has_effect:
+            raise AnagramError(f"{min(idle)} would do nothing, as {reason}.")
+
+
+def _guides(settings: Settings) -> bool:
+    return settings.cfg > 1 and settings.guided_steps > 0
 
 
 def suited_to(settings: Settings, views: Sequence[View]) -> Settings:
@@ -72,7 +94,7 @@ def for_upscaling(settings: Settings, denoise: float) -> Settings:
         independence=0.0,
         iterations=0,
         route="pixels",
-        **_UNFINISHED,
+        **UNFINISHED,
     )
 
 
