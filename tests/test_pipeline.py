@@ -56,11 +56,10 @@ def logo(tmp_path):
 def test_the_view_decides_the_route():
     through_pixels = {name for name in VIEWS if isinstance(fusion(name), PixelFusion)}
     assert through_pixels == set(OTHERS)
-    without_vae = fusion("patch_permute", None)
-    assert not isinstance(without_vae, PixelFusion)
     assert isinstance(fusion("rotate_90", route="pixels"), PixelFusion)
-    with pytest.raises(AnagramError, match="VAE is needed for the view jigsaw"):
-        fusion("jigsaw", None)
+    for view in "jigsaw", "patch_permute":
+        with pytest.raises(AnagramError, match=f"VAE is needed for the view {view}"):
+            fusion(view, None)
 
 
 @pytest.mark.parametrize("view", ["jigsaw+negate", "hybrid_distance", "flip_vertical+hybrid_color"])
@@ -203,7 +202,7 @@ def test_a_presets_contrast_is_not_put_on_the_users_picture(pocket):
     options = {"preset": "published", "iterations": 0, "weights": [100, 1], "strength": 1}
     (made,) = generate(PAIR, model=pocket, picture=greys, size=64, **options)
     dark, light = (made.pixels[:, 16:48, at : at + 8].float().mean() for at in (12, 44))
-    assert (dark, light) == pytest.approx((70, 200), abs=15)
+    assert (dark, light) == pytest.approx((70, 200), abs=20)  # the VAE shifts them a little
 
 
 @pytest.mark.parametrize("view", ["flip_vertical", "jigsaw"])

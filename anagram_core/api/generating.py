@@ -123,7 +123,7 @@ def _own_record(picture: Picture, seed: int) -> Record:
 
 
 def _job(request: Request, model: Model, settings: Settings, size: tuple[int, int]) -> Job:
-    own = request.picture and OwnPicture(_read(request.picture, request), request.strength)
+    own = OwnPicture(_read(request.picture, request), request.strength) if request.picture else None
     negatives, weights = request.negatives or ("",), request.weights or (1.0,)
     prompts = [
         Prompt(

@@ -14,7 +14,7 @@ _DOWNLOAD = "Download it again."
 _IN_COMFYUI = "It works in ComfyUI, on top of a model."
 _GUIDER = "It works in ComfyUI, with the Anagram Guider."
 # What a checkpoint holds, by the start of its tensors' names.
-_PARTS = {
+_PARTS: dict[str, str | tuple[str, ...]] = {
     "UNet": "model.diffusion_model.input_blocks.",
     "VAE": "first_stage_model.",
     "text encoder": ("cond_stage_model.", "conditioner."),

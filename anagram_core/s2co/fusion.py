@@ -1,7 +1,7 @@
 """Attention-guided fusion: the views' predictions become views of one picture again.
 
-Views that only permute latent cells are fused on latents, as in the paper. Any other must go
-through the VAE and be fused on pixels, as in LookingGlass (Chang et al.).
+Flips and turns, which only permute latent cells, are fused on latents, as in the paper. Any other
+view goes through the VAE and is fused on pixels, as in LookingGlass (Chang et al.).
 """
 
 from collections.abc import Callable, Sequence

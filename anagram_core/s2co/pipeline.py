@@ -63,13 +63,12 @@ def fusion_for(
 ) -> Fusion:
     """The fusion that suits the views, for a picture of this width and height."""
     check_fit(views, *size)
-    needs = [f"the view {view.label}" for view in views if not view.keeps_grid(*size)]
+    # Even where a puzzle's pieces are whole latent cells, those decode badly among strangers.
+    needs = [f"the view {view.label}" for view in views if not view.is_symmetry]
     needs += ["the route pixels"] * (settings.route == "pixels")
+    common = tuple(views), tuple(weights), settings.fusion == "attention"
     if needs:
         _required(vae, needs[0])
-    common = tuple(views), tuple(weights), settings.fusion == "attention"
-    # A puzzle of whole cells can do without a VAE, but its cells decode badly among strangers.
-    if needs or (vae and not all(view.is_symmetry for view in views)):
         return PixelFusion(*common, settings.detail)
     return Fusion(*common)
 
