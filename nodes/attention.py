@@ -9,9 +9,8 @@ from comfy_api.latest import io
 from ..anagram_core.errors import AnagramError
 from ..anagram_core.render.plots import heat_map, loss_plot, normalized
 from ..anagram_core.s2co.attention import resize
-from ..anagram_core.views import PIXELS_PER_CELL
 from .host.capture import captured_maps, capturing
-from .host.runs import run_of
+from .host.runs import runs_of
 from .sockets import CATEGORY
 
 
@@ -43,7 +42,7 @@ class AttentionMaps(io.ComfyNode):
             description="Shows the attention map of each prompt's keywords, in its own view.",
             inputs=[
                 io.Latent.Input(
-                    "latent", tooltip="Straight from a sampler whose model has Attention Capture."
+                    "latent", tooltip="From a sampler whose model has Attention Capture."
                 ),
                 io.Int.Input(
                     "step",
@@ -61,12 +60,13 @@ class AttentionMaps(io.ComfyNode):
 
     @classmethod
     def execute(cls, latent: dict[str, Any], step: int) -> io.NodeOutput:
-        steps = captured_maps(latent["samples"])
-        if step > len(steps):
-            raise AnagramError(f"There is no step {step}. Choose 1 to {len(steps)}, or 0 for all.")
-        maps = steps[step - 1] if step else steps.mean(0)
-        size = tuple(PIXELS_PER_CELL * side for side in latent["samples"].shape[-2:])
-        masks = normalized(resize(maps.transpose(0, 1).flatten(0, 2), size))
+        (rows, columns), pictures = latent["samples"].shape[-2:], []
+        for steps, cell in captured_maps(latent["samples"]):
+            if step > (last := len(steps)):
+                raise AnagramError(f"There is no step {step}. Choose 1 to {last}, or 0 for all.")
+            maps = steps[step - 1] if step else steps.mean(0)
+            pictures.append(resize(maps[:, 0], (cell * rows, cell * columns)))
+        masks = normalized(torch.cat(pictures))
         return io.NodeOutput(heat_map(masks), masks)
 
 
@@ -84,10 +84,15 @@ class LossPlot(io.ComfyNode):
 
     @classmethod
     def execute(cls, latent: dict[str, Any]) -> io.NodeOutput:
-        losses = run_of(latent).result.losses
-        pictures = max((values.shape[-1] for values in losses.values()), default=1)
+        runs = runs_of(latent)
+        if any(run.edited for run in runs):
+            raise AnagramError(
+                "Another node has changed this latent, so it is not known which losses are its "
+                "own. Connect the Anagram Sampler's latent."
+            )
         plots = [
-            loss_plot({step: values[..., picture] for step, values in losses.items()})
-            for picture in range(pictures)
+            loss_plot({step: values[..., picture] for step, values in run.result.losses.items()})
+            for run in runs
+            for picture in range(len(run.samples))
         ]
         return io.NodeOutput(torch.from_numpy(np.stack([np.asarray(plot) for plot in plots])) / 255)

@@ -5,15 +5,19 @@ from pathlib import Path
 from typing import Any
 
 import folder_paths
+import numpy as np
+import torch
 from comfy import model_management
-from comfy_api.latest import io
+from comfy_api.latest import io, ui
 from torch import Tensor
 
 from ..anagram_core.errors import AnagramError
+from ..anagram_core.render.ranking import ranking_sheet
+from ..anagram_core.s2co.conditioning import selected
 from ..anagram_core.scoring.judge import Judge
 from ..anagram_core.scoring.scores import Scores, side_by_side
 from ..anagram_core.settings import COUNT
-from .host.runs import RUN, Run, run_of
+from .host.runs import Run, file_runs, runs_of
 from .sockets import CATEGORY, picture_outputs, with_views
 
 JUDGES = "anagram_judges"
@@ -25,16 +29,20 @@ ScoresSocket = io.Custom("ANAGRAM_SCORES")
 class Scored:
     pictures: Tensor  # (batch, 3, height, width)
     latent: dict[str, Any]
+    runs: list[Run]  # one for each picture
     verdicts: list[tuple[Scores, float]]  # with the merit by which the best is picked
 
     def report(self, indices: list[int]) -> str:
-        attention = run_of(self.latent).result.attention
-        apart = None if attention is None else side_by_side(attention)
-        return "\n".join(
-            f"picture {at + 1}: {self.verdicts[at][0]}"
-            + ("" if apart is None else f", side by side {apart[at]:.2f}")
-            for at in indices
+        return "\n".join(map(self._line, indices))
+
+    def _line(self, at: int) -> str:
+        line, attention = (
+            f"picture {at + 1}: {self.verdicts[at][0]}",
+            self.runs[at].result.attention,
         )
+        if attention is None:
+            return line
+        return f"{line}, side by side {side_by_side(attention)[0]:.2f}"
 
 
 def add_judges_folder() -> None:
@@ -84,7 +92,7 @@ class Score(io.ComfyNode):
             inputs=[
                 JudgeSocket.Input("judge", tooltip="From Anagram Load Judge."),
                 io.Image.Input("picture", tooltip="Anagram Decode's picture, not its views."),
-                io.Latent.Input("latent", tooltip="From the Anagram Sampler."),
+                io.Latent.Input("latent", tooltip="The latent that Anagram Decode decoded."),
                 io.String.Input(
                     "prompts",
                     multiline=True,
@@ -104,26 +112,30 @@ class Score(io.ComfyNode):
     def execute(
         cls, judge: Judge, picture: Tensor, latent: dict[str, Any], prompts: str
     ) -> io.NodeOutput:
-        run = run_of(latent)
-        if not len(picture) == len(latent["samples"]) == len(run.samples):
+        runs, pictures = runs_of(latent), picture[..., :3].movedim(-1, 1).float()
+        counts = [len(run.samples) for run in runs]
+        if len(pictures) != sum(counts):
             raise AnagramError(
-                f"There are {len(picture)} pictures, but the sampler made {len(run.samples)}. "
-                "Connect Anagram Decode's picture, not its views, and the sampler's own latent."
+                f"There are {len(pictures)} pictures, but the latent holds {sum(counts)}. "
+                "Connect Anagram Decode's picture, not its views, and the latent that it decoded."
             )
-        texts, pictures = _prompts(prompts, run), picture[..., :3].movedim(-1, 1).float()
+        texts, verdicts = [_prompts(prompts, run) for run in runs], []
         device = model_management.text_encoder_device()
         model_management.free_memory(2 * model_management.module_size(judge.model), device)
         try:
             judge.model.to(device)
-            scored = Scored(pictures, latent, judge.score(pictures, run.views, texts))
+            for run, part, words in zip(runs, pictures.split(counts), texts, strict=True):
+                verdicts += judge.score(part, run.views, words)
         finally:
             judge.model.to("cpu")
+        singles = [run.select([at]) for run in runs for at in range(len(run.samples))]
+        scored = Scored(pictures, latent, singles, verdicts)
         report = scored.report(list(range(len(picture))))
         return io.NodeOutput(scored, report, ui={"text": [report]})
 
 
 def _prompts(typed: str, run: Run) -> list[str]:
-    prompts = [line for line in (typed.splitlines() or run.prompts) if line.strip()]
+    prompts = [line for line in (typed.strip().splitlines() or run.prompts) if line.strip()]
     if len(prompts) != len(run.views):
         raise AnagramError(
             f"There are {len(run.views)} views, but {len(prompts)} prompts. "
@@ -139,7 +151,8 @@ class PickBest(io.ComfyNode):
             node_id="AnagramPickBest",
             display_name="Anagram Pick Best",
             category=CATEGORY,
-            description="Keeps the pictures of a batch whose worst view is best.",
+            description="Keeps the pictures of a batch whose worst view is best, "
+            "and shows which they are.",
             inputs=[
                 ScoresSocket.Input("scores", tooltip="From Anagram Score."),
                 io.Int.Input(
@@ -151,15 +164,23 @@ class PickBest(io.ComfyNode):
                 io.Latent.Output(),
                 io.String.Output(display_name="report"),
             ],
+            is_output_node=True,
         )
 
     @classmethod
     def execute(cls, scores: Scored, keep: int) -> io.NodeOutput:
         batch, latent = range(len(scores.verdicts)), scores.latent
         best = sorted(batch, key=lambda at: -scores.verdicts[at][1])[:keep]
-        run, places = run_of(latent).select(best), latent.get("batch_index", batch)
+        places = latent.get("batch_index", batch)
         kept = {"samples": latent["samples"][best], "batch_index": [places[at] for at in best]}
-        if "noise_mask" in latent and len(latent["noise_mask"]) == len(batch):
-            kept["noise_mask"] = latent["noise_mask"][best]
-        images = with_views(scores.pictures[best], run.views)
-        return io.NodeOutput(*images, latent | kept | {RUN: run}, scores.report(best))
+        if "noise_mask" in latent:
+            kept["noise_mask"] = selected(latent["noise_mask"], best)
+        file_runs(kept["samples"], [scores.runs[at] for at in best])
+        images = [with_views(scores.pictures[[at]], scores.runs[at].views) for at in best]
+        sheet = torch.from_numpy(np.array(ranking_sheet(scores.pictures, best)))[None] / 255
+        return io.NodeOutput(
+            *map(torch.cat, zip(*images, strict=True)),
+            latent | kept,
+            scores.report(best),
+            ui=ui.PreviewImage(sheet),
+        )

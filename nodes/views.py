@@ -16,7 +16,7 @@ from ..anagram_core.options import Option, options_of
 from ..anagram_core.render.viewer import Exhibit, as_address, card_for, show_of
 from ..anagram_core.views import KINDS, PIXELS_PER_CELL, VIEWS, Step, View
 from ..anagram_core.views.uv_map import UvMap
-from .host.runs import RUN, found_run
+from .host.runs import file_runs, found_runs
 from .sockets import CATEGORY, ViewSocket, widget
 
 # The editor changes any widget called "seed" after each run, and a puzzle's cut should stay.
@@ -160,10 +160,10 @@ def _moved_latent(latent: dict[str, Any], view: View, inverse: bool) -> dict[str
     grids = latent.keys() & {"samples", "noise_mask"}
     moved = latent | {key: carry(latent[key]).contiguous() for key in grids}
     height, width = latent["samples"].shape[-2:]
-    moved.pop(RUN, None)
-    run = found_run(latent)
-    if run and view.keeps_grid(width * PIXELS_PER_CELL, height * PIXELS_PER_CELL):
-        moved[RUN] = run.after(view.inverse if inverse else view)
+    exact = view.keeps_grid(width * PIXELS_PER_CELL, height * PIXELS_PER_CELL)
+    if runs := found_runs(latent):
+        after = [run.after(view.inverse if inverse else view) for run in runs if exact]
+        file_runs(moved["samples"], after)
     return moved
 
 

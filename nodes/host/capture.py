@@ -1,20 +1,25 @@
 """Recording keyword maps under any sampler."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
-from comfy import model_management
+from comfy import latent_formats, model_management
 from comfy.patcher_extension import WrappersMP, add_wrapper_with_key
 from torch import Tensor
+from torch.utils.weak import WeakIdKeyDictionary
 
 from ...anagram_core.errors import AnagramError
 from ...anagram_core.models.cross_attention import CrossAttentionObserver, cross_attention_layers
+from ...anagram_core.views import PIXELS_PER_CELL
 from .conditioning import cond_of, is_unlimited
 from .hooks import AttentionHook, JointAttentionHook, has_joint_attention, is_unet, on_one_device
+from .lineage import copies, denoised_output, note_maker, upstream
 from .runs import MAPS
 
 CAPTURE = "anagram_capture"
+_CALLBACK = 5  # its place among the arguments of the host's outer_sample
+_PIXELS_PER_CELL = WeakIdKeyDictionary()  # by samples, as MAPS is
 
 
 def observing_hook(model: Any) -> AttentionHook | JointAttentionHook:
@@ -52,14 +57,30 @@ def capturing(model: Any) -> Any:
     return patched
 
 
-def captured_maps(latent: Tensor) -> Tensor:
-    """The maps of the run that gave `latent`: (steps, prompts, batch, 1, grid...)."""
-    if latent not in MAPS:
-        raise AnagramError(
-            "No attention was recorded for this latent. Put Anagram Attention Capture on the "
-            "sampler's model, and connect the sampler's latent directly."
-        )
-    return MAPS[latent]
+def captured_maps(samples: Tensor) -> Sequence[tuple[Tensor, int]]:
+    """Each picture's maps, (steps, prompts, 1, grid...), and the pixels along a cell's side."""
+    batches, found = [samples] if samples in MAPS else upstream(MAPS), []
+    for row, places in enumerate(copies(samples, batches)):
+        if not places:
+            raise AnagramError(
+                f"No attention was recorded for picture {row + 1} of this latent. Put Anagram "
+                "Attention Capture on the sampler's model, and connect the sampler's latent "
+                "before any node changes it."
+            )
+        maps, *others = (MAPS[batches[number]][:, :, at] for number, at in places)
+        if not all(torch.equal(maps, other) for other in others):
+            raise AnagramError(
+                f"Two samplers with different keywords both made picture {row + 1} of this latent, "
+                "so it is not known which are meant. Connect one sampler's latent."
+            )
+        found.append((maps, _PIXELS_PER_CELL.get(batches[places[0][0]], PIXELS_PER_CELL)))
+    return tuple(found)
+
+
+def pixels_per_cell(model: Any) -> int:
+    latent_format = model.get_model_object("latent_format")
+    usual = 16 if isinstance(latent_format, latent_formats.Flux2) else PIXELS_PER_CELL
+    return getattr(latent_format, "spacial_downscale_ratio", usual)  # older hosts do not say
 
 
 def as_output(latent: Tensor) -> Tensor:
@@ -69,12 +90,18 @@ def as_output(latent: Tensor) -> Tensor:
 
 
 def _record(executor: Any, *args: Any, **kwargs: Any) -> Tensor:
-    guider = executor.class_obj
+    guider, callback = executor.class_obj, args[_CALLBACK]
     hook = observing_hook(guider.model_patcher)
     for name, entries in guider.conds.items():
         if name.startswith(("positive", "prompt_")):  # a stock guider's, or each view's
             watch(hook, entries, guider)
     steps: list[Tensor] = []
+    last: list[Tensor] = []
+
+    def report(step: int, denoised: Tensor, *rest: Any) -> None:
+        last[:] = [denoised]
+        if callback:
+            callback(step, denoised, *rest)
 
     def end_step(predict: Any, x: Tensor, sigma: Tensor, options: Any, *rest: Any) -> Tensor:
         denoised = predict(x, sigma, on_one_device(options), *rest)
@@ -86,7 +113,10 @@ def _record(executor: Any, *args: Any, **kwargs: Any) -> Tensor:
     # These options are the guider's copy for this one run.
     for kind, wrapper in (hook.WRAPS, hook), (WrappersMP.PREDICT_NOISE, end_step):
         add_wrapper_with_key(kind, CAPTURE, wrapper, guider.model_options, is_model_options=True)
-    latent = as_output(executor(*args, **kwargs))
+    latent = as_output(executor(*args[:_CALLBACK], report, *args[_CALLBACK + 1 :], **kwargs))
     if steps:
-        MAPS[latent] = torch.stack(steps).cpu()
+        model, maps = guider.model_patcher, torch.stack(steps).cpu()
+        for samples in latent, *(denoised_output(model, latent, each) for each in last):
+            MAPS[samples], _PIXELS_PER_CELL[samples] = maps, pixels_per_cell(model)
+            note_maker(samples)
     return latent

@@ -18,11 +18,12 @@ from ...anagram_core.s2co.result import Result
 from ...anagram_core.settings import COUNT, Settings
 from ...anagram_core.views import PIXELS_PER_CELL, check_views
 from ..sockets import EMPTY_PROMPT, NEGATIVE, PICTURE, WEIGHT, HostConditioning
-from .capture import observing_hook, watch
+from .capture import observing_hook, pixels_per_cell, watch
 from .conditioning import check_widths, entries_of, option_of, view_of
 from .hooks import AttentionHook, JointAttentionHook, on_one_device
 from .layouts import OneLatent, RowForEachView
-from .runs import RUNS, Run
+from .lineage import denoised_output
+from .runs import Run, found_runs
 from .vae import HostVAE, still
 
 _FUSION = "anagram_fusion"
@@ -61,7 +62,7 @@ class FusingGuider(comfy.samplers.CFGGuider):
             return latent
         if denoise_mask is not None:
             self._check_mask()
-        fusing = self._fusing(latent, sampler)
+        model, fusing = self.model_patcher, self._fusing(latent, sampler)
         samples = super().sample(noise, latent, fusing, sigmas, denoise_mask, *args, **kwargs)
         samples = samples.to(model_management.intermediate_device())
         # Anagram Upscale samples again with these settings.
@@ -69,7 +70,11 @@ class FusingGuider(comfy.samplers.CFGGuider):
         maps = None if (last := fusing.maps) is None else last[None]
         diverged = torch.zeros(len(latent), dtype=torch.bool)
         result = Result(fusing.layout.fusion, settings, fusing.latents[None], maps, diverged)
-        RUNS[samples] = Run.of(self.model_patcher, result, samples, self.conditionings)
+        Run.of(model, result, samples, self.conditionings)
+        if (denoised := fusing.denoised) is not None:
+            result = replace(result, latents=fusing.layout.split(still(denoised))[None])
+            output = denoised_output(model, samples, fusing.layout.shown(denoised))
+            Run.of(model, result, output, self.conditionings)
         return samples
 
     def predict_noise(
@@ -111,9 +116,15 @@ class FusingGuider(comfy.samplers.CFGGuider):
         batch, _, height, width = still(latent).shape
         COUNT.check("The batch", batch)
         vae = HostVAE(self.vae, self.model_patcher) if self.vae else None
-        cell, settings = vae.pixels_per_cell if vae else PIXELS_PER_CELL, self.settings
+        cell = vae.pixels_per_cell if vae else pixels_per_cell(self.model_patcher)
+        settings = self.settings
         if cell != PIXELS_PER_CELL and len(self.conditionings) > 1:
             # Such a cell holds several of the usual ones, which moving it would not rearrange.
+            if not vae:
+                raise AnagramError(
+                    "This model's views can be blended only as pixels, which needs a VAE. "
+                    "Connect the model's VAE to `vae`."
+                )
             settings = replace(settings, route="pixels")
         size, views = (width * cell, height * cell), list(map(view_of, self.conditionings))
         weights = [option_of(each, WEIGHT, 1.0) for each in self.conditionings]
@@ -122,8 +133,9 @@ class FusingGuider(comfy.samplers.CFGGuider):
         hook = observing_hook(self.model_patcher) if settings.fusion == "attention" else None
         if not isinstance(fusion, PixelFusion):
             return _FusingSampler(sampler, OneLatent(fusion), vae, own, hook)
-        earlier = RUNS.get(latent)
-        resumed = earlier.result.latents[-1] if earlier and earlier.views == fusion.views else None
+        earlier = found_runs({"samples": latent})
+        resumes = earlier and all(run.views == fusion.views and not run.edited for run in earlier)
+        resumed = torch.cat([run.result.latents[-1] for run in earlier], 1) if resumes else None
         return _FusingSampler(sampler, RowForEachView(fusion, vae, resumed), vae, own, hook)
 
     def _check_mask(self) -> None:
@@ -147,10 +159,21 @@ class _FusingSampler(comfy.samplers.Sampler):
     hook: AttentionHook | JointAttentionHook | None
     uuids: list[Any] = field(default_factory=list)  # of each view's prompt
     latest: dict[Any, Tensor] = field(default_factory=dict)
+    denoised: Tensor | None = None  # the last that the sampler reported
 
     def sample(
-        self, guider: FusingGuider, sigmas: Tensor, extra_args: dict[str, Any], *rest: Any
+        self,
+        guider: FusingGuider,
+        sigmas: Tensor,
+        extra_args: dict[str, Any],
+        callback: Any,
+        *rest: Any,
     ) -> Tensor:
+        def report(step: int, denoised: Tensor, x: Tensor, steps: int) -> None:
+            self.denoised = denoised
+            if callback:
+                callback(step, self.layout.shown(denoised), self.layout.shown(x), steps)
+
         fusion, options, self.sigmas = self.layout.fusion, extra_args["model_options"], sigmas
         if self.vae:
             self.vae.in_use = [guider.model_patcher, *guider.loaded_models]
@@ -162,7 +185,7 @@ class _FusingSampler(comfy.samplers.Sampler):
             for view in range(len(fusion.views)):
                 self.uuids.append(watch(self.hook, entries_of(guider, view)[0], guider)[0])
         extra_args = extra_args | {"model_options": options | {_FUSION: self}}
-        result = self.layout.sample(self.sampler, guider, sigmas, extra_args, *rest)
+        result = self.layout.sample(self.sampler, guider, sigmas, extra_args, report, *rest)
         self.latents = self.layout.split(still(result))
         return fusion.to_latent(self.latents, self.maps, self.vae).reshape(-1, *result.shape[1:])
 

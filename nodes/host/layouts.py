@@ -26,6 +26,9 @@ class OneLatent:
     def join(self, latents: Tensor) -> Tensor:
         return from_views(self.fusion.views, latents).mean(0)
 
+    def shown(self, rows: Tensor) -> Tensor:
+        return rows
+
     def sample(self, sampler: Any, *arguments: Any) -> Tensor:
         return sampler.sample(*arguments)
 
@@ -43,6 +46,10 @@ class RowForEachView:
 
     def join(self, latents: Tensor) -> Tensor:
         return latents.flatten(0, 1)
+
+    def shown(self, rows: Tensor) -> Tensor:
+        """A row for each picture, as previews need."""
+        return self.fusion.views[0].carry_back(self.split(rows)[0])
 
     def sample(
         self,
@@ -70,9 +77,6 @@ class RowForEachView:
         def drawn(source: Noise) -> Tensor:
             return rows(noise_for(views, source, 1))
 
-        def preview(step: int, denoised: Tensor, x: Tensor, steps: int) -> None:
-            callback(step, *(views[0].carry_back(z[: len(latent)]) for z in (denoised, x)), steps)
-
         if self.resumed is not None:
             starts = guider.inner_model.process_latent_in(rows(self.resumed).to(latent))
         elif latent.any():
@@ -83,7 +87,7 @@ class RowForEachView:
             guider,
             sigmas,
             extra_args,
-            preview if callback else None,
+            callback,
             drawn(first),
             starts,
             None if mask is None else rows(to_views(views, mask)),

@@ -119,6 +119,14 @@ def decoded(latent, loader=POCKET, **inputs):
     return node("AnagramDecode", latent=latent, vae=loader[2], **inputs)
 
 
+def batched(first, second):
+    return node("LatentBatch", samples1=first, samples2=second)
+
+
+def from_batch(latent, index, length=1):
+    return node("LatentFromBatch", samples=latent, batch_index=index, length=length)
+
+
 def family(name):
     return node("TestFamily", family=name)
 

@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+from benchmarks.host import HostError
 from tests.host.graphs import (
     POCKET,
     SDXL,
@@ -12,6 +13,7 @@ from tests.host.graphs import (
     empty,
     error,
     family,
+    from_batch,
     guided,
     guider,
     in_view,
@@ -138,6 +140,35 @@ def test_a_schedule_may_be_run_in_two_parts(run, route):
     assert error(*run(decoded(rest), decoded(whole))) < 1e-3
 
 
+def test_one_picture_of_a_batch_may_go_on_to_the_second_part(run):
+    whole = guided(guider(route="pixels", vae=POCKET[2]), empty(batch=2), steps=4)
+    parts = node("SplitSigmas", sigmas=whole.inputs["sigmas"], step=2)
+    half_done = from_batch(whole.changed(sigmas=parts[0]), 1)
+    rest = whole.changed(noise=node("DisableNoise"), sigmas=parts[1], latent_image=half_done)
+    alone, both = run(decoded(rest), decoded(whole))
+    assert error(alone, both[1:]) < 1e-3
+
+
+@pytest.mark.parametrize("kind", ["rotate_90", "jigsaw"])
+def test_the_denoised_output_has_the_guider_s_views_and_maps(run, kind):
+    turning = guider(model=captured(POCKET), prompt_2=in_view(RABBIT, kind), vae=POCKET[2])
+    latent = guided(turning, sampler(), denoise=0.5)
+    assert error(*run(decoded(latent[1])[1], decoded(latent)[1])) < 1e-4
+    assert torch.equal(*run(maps(latent[1]), maps(latent)))
+
+
+def test_half_way_the_denoised_output_is_the_picture_so_far(run):
+    whole = guided(guider(route="pixels", vae=POCKET[2]), steps=4)
+    half = whole.changed(sigmas=node("SplitSigmas", sigmas=whole.inputs["sigmas"], step=2))
+    noisy, so_far, done = run(decoded(half), decoded(half[1]), decoded(whole))
+    assert error(so_far, done) < 0.8 * error(noisy, done)
+
+
+def test_flux_2_is_refused_without_the_vae_that_its_views_need(run):
+    with pytest.raises(HostError, match="only as pixels"):
+        run(guided(guider(SDXL, model=family("flux2"))))
+
+
 @pytest.mark.parametrize(
     ("name", "kind"),
     [
@@ -165,6 +196,7 @@ def test_flow_models_make_anagrams_that_the_other_nodes_read(run, name, kind):
     assert pictures.shape == (2, 32, 32, 3)
     assert pictures.std() > 0
     assert run.shown(node("AnagramPreview", picture=decode, latent=latent))
+    assert error(run(decode.changed(latent=from_batch(latent[1], 1))), pictures[1:]) < 1e-3
 
 
 def test_attention_fusion_changes_the_picture_on_joint_attention(run):
