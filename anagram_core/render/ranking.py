@@ -28,6 +28,6 @@ def ranking_sheet(pictures: Tensor, picked: Sequence[int]) -> Image.Image:
         tile.paste(small if won else small.point(lambda level: level // 2), (edge, edge))
         label = f"{at + 1}: rank {picked.index(at) + 1}" if won else str(at + 1)
         middle = tile.width / 2, tile.height - (strip + edge) / 2
-        ImageDraw.Draw(tile).text(middle, label, "white", font(side // 8), anchor="mm")
+        ImageDraw.Draw(tile).text(middle, label, "white", font(side // 7), anchor="mm")
         sheet.paste(tile, (at % columns * side + edge // 2, at // columns * height + edge // 2))
     return sheet

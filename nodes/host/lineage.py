@@ -84,8 +84,8 @@ def _keeps_places(node: dict[str, Any]) -> bool:
 
 
 def _ancestors(inputs_of: Callable[[dict[str, Any]], Iterable[Any]]) -> set[str]:
-    graph, found = get_progress_state().dynprompt, set()
-    waiting = [get_executing_context().node_id]
+    graph, waiting = get_progress_state().dynprompt, [get_executing_context().node_id]
+    found: set[str] = set()
     while waiting:
         links = filter(is_link, inputs_of(graph.get_node(waiting.pop())))
         new = {source for source, _ in links} - found

@@ -24,6 +24,10 @@ from .vae import still
 RUN = "anagram_run"
 _RUNS = WeakIdKeyDictionary()  # by samples: a run for each stretch of the batch
 MAPS = WeakIdKeyDictionary()  # keyword maps: (steps, prompts, batch, 1, grid...)
+_MIXED = (
+    "The pictures of this batch differ in their {}, and this node takes one kind at a time. "
+    "Take each kind out with Latent From Batch."
+)
 
 
 @dataclass(frozen=True)
@@ -105,11 +109,16 @@ def found_runs(latent: dict[str, Any]) -> Sequence[Run]:
 def run_of(latent: dict[str, Any]) -> Run:
     """For a node that treats all pictures alike."""
     if (run := _joined(runs_of(latent))) is None:
-        raise AnagramError(
-            "The pictures of this batch differ in their views, prompts or settings, and this node "
-            "takes one kind at a time. Take each kind out with Latent From Batch."
-        )
+        raise AnagramError(_MIXED.format("views, prompts or settings"))
     return run
+
+
+def views_and_prompts(latent: dict[str, Any]) -> tuple[tuple[View, ...], list[str]]:
+    """For a node that shows all pictures alike, however they were painted."""
+    first, *others = ((run.views, run.prompts) for run in runs_of(latent))
+    if any(other != first for other in others):
+        raise AnagramError(_MIXED.format("views or prompts"))
+    return first
 
 
 def found_run(latent: dict[str, Any]) -> Run | None:

@@ -155,6 +155,10 @@ REFUSED = {
         node("AnagramUpscale", model=POCKET, latent=MIXED, vae=POCKET[2]),
         "one kind at a time",
     ),
+    "mixed, to animate": (
+        node("AnagramAnimate", picture=decoded(FLIP), latent=MIXED),
+        "one kind at a time",
+    ),
     "the losses of an edited latent": (READERS["losses"](enlarged(FLIP)), "which losses"),
     "the maps of an edited latent": (maps(enlarged(FLIP)), "before any node changes it"),
     "the maps of twins": (maps(batched(*BY_KEYWORD)), "different keywords"),
