@@ -2,22 +2,21 @@
 
 from typing import Any
 
-import node_helpers
 from comfy_api.latest import io
-from node_helpers import conditioning_set_values
 from torch import Tensor
 
 from ..anagram_core import settings
 from ..anagram_core.errors import AnagramError
-from ..anagram_core.s2co.attention import resize
 from ..anagram_core.s2co.conditioning import OwnPicture
-from ..anagram_core.s2co.keywords import check_prompt
+from ..anagram_core.s2co.keywords import check_prompt, words_of
 from ..anagram_core.views import View
 from .host.conditioning import keywords_of
+from .host.parts import with_values
 from .sockets import (
     CATEGORY,
     EMPTY_PROMPT,
     KEYWORDS,
+    NAMED,
     NEGATIVE,
     PICTURE,
     PROMPT,
@@ -25,7 +24,6 @@ from .sockets import (
     WEIGHT,
     HostConditioning,
     ViewSocket,
-    card_of,
     pixels_of,
     widget,
 )
@@ -60,11 +58,12 @@ class TextEncode(io.ComfyNode):
     @classmethod
     def execute(cls, clip: Any, text: str, keywords: str) -> io.NodeOutput:
         check_prompt(text, keywords)
-        card_of(clip.patcher).check_subject(text)
         extras = {PROMPT: text, EMPTY_PROMPT: clip.encode_from_tokens_scheduled(clip.tokenize(""))}
         conditioning = clip.encode_from_tokens_scheduled(clip.tokenize(text), add_dict=extras)
         flags = keywords_of(clip, text, keywords, conditioning[0][0].shape[1])
-        return io.NodeOutput(node_helpers.conditioning_set_values(conditioning, {KEYWORDS: flags}))
+        return io.NodeOutput(
+            with_values(conditioning, {KEYWORDS: flags, NAMED: bool(words_of(keywords))})
+        )
 
 
 def _setter(what: str, description: str, *inputs: Any) -> io.Schema:
@@ -87,7 +86,7 @@ class SetWeight(io.ComfyNode):
     @classmethod
     def execute(cls, conditioning: HostConditioning, weight: float) -> io.NodeOutput:
         settings.WEIGHT.check("weight", weight)
-        return io.NodeOutput(conditioning_set_values(conditioning, {WEIGHT: weight}))
+        return io.NodeOutput(with_values(conditioning, {WEIGHT: weight}))
 
 
 class SetNegative(io.ComfyNode):
@@ -101,7 +100,7 @@ class SetNegative(io.ComfyNode):
 
     @classmethod
     def execute(cls, conditioning: HostConditioning, negative: HostConditioning) -> io.NodeOutput:
-        return io.NodeOutput(conditioning_set_values(conditioning, {NEGATIVE: negative}))
+        return io.NodeOutput(with_values(conditioning, {NEGATIVE: negative}))
 
 
 class SetPicture(io.ComfyNode):
@@ -113,7 +112,7 @@ class SetPicture(io.ComfyNode):
             io.Image.Input("image", tooltip="Any size. Its middle is cropped to fit."),
             widget("strength", settings.STRENGTH, step=0.05, round=0.01),
             io.Mask.Input(
-                "transparency", optional=True, tooltip="Load Image's mask. It becomes white."
+                "transparency", optional=True, tooltip="Load Image's mask: where it is clear."
             ),
         )
 
@@ -130,12 +129,8 @@ class SetPicture(io.ComfyNode):
             raise AnagramError(
                 f"A view can follow one picture, but got {len(image)}. Use Image From Batch."
             )
-        pixels = pixels_of(image) / 255
-        if transparency is not None:
-            clear = resize(transparency.reshape(-1, *transparency.shape[-2:])[:1], image.shape[1:3])
-            pixels = pixels + clear * (1 - pixels)
-        own = OwnPicture(pixels, strength)
-        return io.NodeOutput(conditioning_set_values(conditioning, {PICTURE: own}))
+        own = OwnPicture(pixels_of(image, transparency), strength)
+        return io.NodeOutput(with_values(conditioning, {PICTURE: own}))
 
 
 class SetView(io.ComfyNode):
@@ -155,4 +150,4 @@ class SetView(io.ComfyNode):
 
     @classmethod
     def execute(cls, conditioning: HostConditioning, view: View) -> io.NodeOutput:
-        return io.NodeOutput(node_helpers.conditioning_set_values(conditioning, {VIEW: view}))
+        return io.NodeOutput(with_values(conditioning, {VIEW: view}))

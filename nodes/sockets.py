@@ -7,9 +7,11 @@ import torch
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..anagram_core.io.images import to_bytes
+from ..anagram_core.io.images import flattened, to_bytes
 from ..anagram_core.models.card import ModelCard
 from ..anagram_core.options import Option
+from ..anagram_core.s2co.attention import resize
+from ..anagram_core.s2co.conditioning import selected
 from ..anagram_core.views import MAX_VIEWS, View
 
 CATEGORY = "anagram"
@@ -21,12 +23,13 @@ HostConditioning = list[Any]  # of [embedding, options]
 # Keys in a conditioning's options.
 VIEW = "anagram_view"
 KEYWORDS = "anagram_keywords"
+NAMED = "anagram_named"  # whether the keywords were typed, or are all the words
 PROMPT = "anagram_prompt"
 WEIGHT = "anagram_weight"
 NEGATIVE = "anagram_negative"
 PICTURE = "anagram_picture"
 EMPTY_PROMPT = "anagram_empty_prompt"
-# The attachment of a MODEL, and of a CLIP's patcher, that holds its ModelCard.
+# The attachment of a MODEL that holds its ModelCard.
 CARD = "anagram_card"
 
 
@@ -90,6 +93,11 @@ def with_views(pictures: Tensor, views: Sequence[View]) -> list[Tensor]:
     return [images.movedim(1, -1).contiguous() for images in (pictures, seen)]
 
 
-def pixels_of(picture: Tensor) -> Tensor:
-    """An IMAGE as (batch, 3, height, width) bytes."""
-    return to_bytes(picture[..., :3].clamp(0, 1).movedim(-1, 1))
+def pixels_of(picture: Tensor, transparency: Tensor | None = None) -> Tensor:
+    """An IMAGE as (batch, 3, height, width) bytes. Load Image gives what is clear as a MASK."""
+    pixels = picture.clamp(0, 1).movedim(-1, 1)
+    if transparency is not None:
+        clear = resize(transparency.reshape(-1, 1, *transparency.shape[-2:]), pixels.shape[-2:])
+        alpha = 1 - selected(clear, range(len(pixels))).to(pixels)
+        pixels = torch.cat([pixels[:, :3], alpha], dim=1)
+    return to_bytes(flattened(pixels))

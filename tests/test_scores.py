@@ -1,14 +1,17 @@
 import json
 import math
+import shutil
 
 import numpy as np
 import pytest
 import torch
 from PIL import Image
+from safetensors.torch import load, save_file
 
 from anagram_core import AnagramError, Judge, View, generate
 from anagram_core.cli import main
 from anagram_core.io.images import read_pixels
+from anagram_core.models.sources import POCKET
 from anagram_core.scoring.scores import Scores, side_by_side
 
 
@@ -68,3 +71,12 @@ def test_pictures_are_read_as_a_viewer_shows_them(tmp_path):
     Image.fromarray(grey).convert("CMYK").save(tmp_path / "print.tif")
     for path in tmp_path.iterdir():
         assert np.array_equal(read_pixels(path), [grey] * 3), path.name
+
+
+def test_a_judge_short_of_a_tensor_is_refused(tmp_path):
+    folder = shutil.copytree(POCKET / "judge", tmp_path / "judge")
+    weights = load((folder / "model.safetensors").read_bytes())
+    del weights["visual_projection.weight"]
+    save_file(weights, folder / "model.safetensors")
+    with pytest.raises(AnagramError, match=r"lacks tensors, such as visual_projection"):
+        Judge(folder)

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ..api.request import views_for
+from ..api.request import check_plain, views_for
 from ..errors import AnagramError
 from ..evaluation.pairs import SHIPPED, read_list
 from ..evaluation.plan import NAMES, Plan, default_methods, parse_method
@@ -101,6 +101,7 @@ def _plan(parsed: argparse.Namespace, card: ModelCard) -> Plan:
     pairs = list(listed.pairs)
     subjects = list(dict.fromkeys(prompt for pair in pairs for prompt in pair))
     for subject in subjects:
+        check_plain(subject)
         card.check_subject(subject)
     views = list(dict.fromkeys(views_for(2, name)[1] for name in parsed.views))
     if parsed.size:

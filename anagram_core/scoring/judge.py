@@ -25,12 +25,18 @@ class Judge:
 
         self.name, source = str(name), locate_judge(str(name))
         try:
-            self.model: Any = AutoModel.from_pretrained(
-                source, use_safetensors=True, trust_remote_code=False
+            model, loading = AutoModel.from_pretrained(
+                source, use_safetensors=True, trust_remote_code=False, output_loading_info=True
             )
+            self.model: Any = model
             if not hasattr(self.model, "get_image_features"):
                 raise ValueError(f"It is a {type(self.model).__name__}.")
             self.tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+            # transformers makes up what is missing, and the scores would be noise.
+            if missing := loading["missing_keys"]:
+                raise ValueError(f"It lacks tensors, such as {min(missing)}.")
+            if len(self.tokenizer) < model.config.text_config.vocab_size / 2:
+                raise ValueError("Its tokenizer has no vocabulary.")
             pixels = ImageProcessingMixin.get_image_processor_dict(source)[0]
         except (OSError, ValueError, ImportError) as error:
             raise AnagramError(

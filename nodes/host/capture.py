@@ -1,6 +1,6 @@
 """Recording keyword maps under any sampler."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -12,9 +12,10 @@ from torch.utils.weak import WeakIdKeyDictionary
 from ...anagram_core.errors import AnagramError
 from ...anagram_core.models.cross_attention import CrossAttentionObserver, cross_attention_layers
 from ...anagram_core.views import PIXELS_PER_CELL
-from .conditioning import cond_of, is_unlimited
+from .conditioning import conds_of, positives_of
 from .hooks import AttentionHook, JointAttentionHook, has_joint_attention, is_unet, on_one_device
 from .lineage import copies, denoised_output, note_maker, upstream
+from .regions import Entries, is_unlimited, keyword_map
 from .runs import MAPS
 
 CAPTURE = "anagram_capture"
@@ -34,19 +35,6 @@ def observing_hook(model: Any) -> AttentionHook | JointAttentionHook:
         "SD, SDXL, SD3, Flux and Qwen-Image. Use the Anagram Guider with fusion set to mean, and "
         "no Attention Capture."
     )
-
-
-def watch(
-    hook: AttentionHook | JointAttentionHook, entries: Iterable[dict[str, Any]], guider: Any
-) -> list[Any]:
-    """Have `hook` read those of a running guider's entries that cover all. Return their uuids."""
-    device = guider.model_patcher.load_device
-    conds = {
-        entry["uuid"]: cond_of(entry["cross_attn"], entry).map(lambda tensor: tensor.to(device))
-        for entry in filter(is_unlimited, entries)
-    }
-    hook.conds |= conds
-    return list(conds)
 
 
 def capturing(model: Any) -> Any:
@@ -92,9 +80,17 @@ def as_output(latent: Tensor) -> Tensor:
 def _record(executor: Any, *args: Any, **kwargs: Any) -> Tensor:
     guider, callback = executor.class_obj, args[_CALLBACK]
     hook = observing_hook(guider.model_patcher)
-    for name, entries in guider.conds.items():
-        if name.startswith(("positive", "prompt_")):  # a stock guider's, or each view's
-            watch(hook, entries, guider)
+    prompts: list[Entries] = []
+    for entries in positives_of(guider):
+        prompts += [[entry] for entry in entries if is_unlimited(entry)] or [entries]
+    for entries in prompts:
+        hook.conds |= conds_of(entries, guider.model_patcher.load_device)
+
+    def running(prompts: list[Entries]) -> list[Entries]:
+        """The host works out areas and steps only once it has loaded the model."""
+        by_uuid = {entry["uuid"]: entry for entries in positives_of(guider) for entry in entries}
+        return [[by_uuid[entry["uuid"]] for entry in entries] for entries in prompts]
+
     steps: list[Tensor] = []
     last: list[Tensor] = []
 
@@ -105,9 +101,10 @@ def _record(executor: Any, *args: Any, **kwargs: Any) -> Tensor:
 
     def end_step(predict: Any, x: Tensor, sigma: Tensor, options: Any, *rest: Any) -> Tensor:
         denoised = predict(x, sigma, on_one_device(options), *rest)
-        maps, hook.maps = hook.maps, {}
-        if maps and maps.keys() == hook.conds.keys():  # a cache such as EasyCache skips passes
-            steps.append(torch.stack([maps[uuid] for uuid in hook.conds]))
+        found: list[Any] = [keyword_map(hook.maps, each, x, sigma) for each in running(prompts)]
+        hook.maps = {}
+        if found and all(maps is not None for maps in found):  # a cache may have skipped a pass
+            steps.append(torch.stack(found))
         return denoised
 
     # These options are the guider's copy for this one run.

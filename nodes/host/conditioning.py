@@ -15,23 +15,33 @@ from ...anagram_core.s2co.job import InitImage, Job, Prompt
 from ...anagram_core.s2co.keywords import keyword_flags
 from ...anagram_core.settings import Settings
 from ...anagram_core.views import View
-from ..sockets import EMPTY_PROMPT, KEYWORDS, NEGATIVE, PICTURE, VIEW, WEIGHT, HostConditioning
+from ..sockets import (
+    EMPTY_PROMPT,
+    KEYWORDS,
+    NAMED,
+    NEGATIVE,
+    PICTURE,
+    VIEW,
+    WEIGHT,
+    HostConditioning,
+)
 from .hooks import is_unet
+from .parts import option_of, parts_of, values_of, with_values
+from .regions import Entries, main_of
 
-Entries = list[dict[str, Any]]  # a conditioning as the host's guider has processed it
-
-# Options that hold a conditioning to a part of the picture or of the schedule.
-_LIMITS = ("area", "mask", "start_percent", "end_percent", "clip_start_percent", "clip_end_percent")
 _VECTOR = -1  # stands for a token that has no number, such as a textual inversion
 
 
 def cond_of(embedding: Tensor, options: dict[str, Any]) -> Conditioning:
     """One conditioning entry as one view's cond."""
     prompts, tokens, _ = embedding.shape
-    if KEYWORDS in options:
-        marked = options[KEYWORDS][:tokens]
-        # Conditioning (Concat) appends tokens and keeps the first prompt's options.
-        keywords = torch.cat([marked, marked.new_zeros(tokens - len(marked))])
+    parts = parts_of(embedding, options)
+    marked = [part for part in parts if part.options.get(NAMED)] or parts[:1]
+    if KEYWORDS in marked[0].options:
+        placed = (
+            F.pad(own[KEYWORDS], (at, tokens - at - len(own[KEYWORDS]))) for at, own in marked
+        )
+        keywords = torch.stack(list(placed)).sum(0)
     else:
         # The stock encoder does not say where the words end. The padding after them sums the
         # prompt up, so take all but the start tokens, where attention rests when it is idle.
@@ -43,32 +53,29 @@ def cond_of(embedding: Tensor, options: dict[str, Any]) -> Conditioning:
     return cond.map(lambda tensor: tensor[None].float().cpu())
 
 
+def conds_of(entries: Entries, device: torch.device) -> dict[Any, Conditioning]:
+    """A running guider's entries, by uuid."""
+    return {
+        entry["uuid"]: cond_of(entry["cross_attn"], entry).map(lambda tensor: tensor.to(device))
+        for entry in entries
+    }
+
+
 def main_entry(conditioning: HostConditioning) -> tuple[Tensor, dict[str, Any]]:
-    """The entry that covers the whole picture at every step, and so speaks for the view."""
-    for embedding, options in conditioning:
-        if is_unlimited(options):
-            return embedding, options
-    raise AnagramError(
-        "A prompt is limited to an area, a mask or a range of steps, so part of its view has no "
-        "prompt. Combine it with a conditioning that has no such limit."
-    )
+    return conditioning[main_of([options for _, options in conditioning])]
 
 
-def is_unlimited(options: dict[str, Any]) -> bool:
-    return not any(limit in options for limit in _LIMITS)
-
-
-def option_of(conditioning: HostConditioning, key: str, default: Any = None) -> Any:
-    """Such as its WEIGHT, its own NEGATIVE or its PROMPT."""
-    return main_entry(conditioning)[1].get(key, default)
+def empty_prompt_of(*conditionings: HostConditioning) -> HostConditioning:
+    """As Anagram Text Encode encoded it, if that was used."""
+    return next((empty for each in conditionings for empty in values_of(each, EMPTY_PROMPT)), [])
 
 
 def with_negative(
     conditioning: HostConditioning, negative: HostConditioning | None
 ) -> HostConditioning:
     """Give it the negative that all views share, unless it has one of its own."""
-    shared = {NEGATIVE: negative} if negative else {}
-    return [[text, shared | options] for text, options in conditioning]
+    shares = negative and not option_of(conditioning, NEGATIVE)
+    return with_values(conditioning, {NEGATIVE: negative}) if shares else conditioning
 
 
 def job_of(
@@ -88,8 +95,9 @@ def job_of(
         )
         for each in conditionings
     ]
-    empty = next(filter(None, (option_of(each, EMPTY_PROMPT) for each in conditionings)), None)
-    return Job(prompts, settings, size, seeds, init, empty and partial(cond_of, *main_entry(empty)))
+    empty = empty_prompt_of(*conditionings)
+    encode_empty = partial(cond_of, *main_entry(empty)) if empty else None
+    return Job(prompts, settings, size, seeds, init, encode_empty)
 
 
 def check_widths(conditionings: Sequence[HostConditioning], model: Any) -> None:
@@ -117,14 +125,13 @@ def entries_of(guider: Any, view: int) -> tuple[Entries, Entries]:
     return prompt, null
 
 
+def positives_of(guider: Any) -> list[Entries]:
+    """In a running guider: a stock one's prompts, or each view's."""
+    return [each for name, each in guider.conds.items() if name.startswith(("positive", "prompt_"))]
+
+
 def view_of(conditioning: HostConditioning) -> View:
-    views = {options[VIEW] for _, options in conditioning if VIEW in options}
-    if len(views) > 1:
-        raise AnagramError(
-            "Prompts with different views were combined into one conditioning. "
-            "Connect each view's prompt to a socket of its own on the Anagram Sampler or Guider."
-        )
-    return views.pop() if views else View()
+    return option_of(conditioning, VIEW, View())
 
 
 def keywords_of(clip: Any, text: str, keywords: str, length: int) -> Tensor:
@@ -154,5 +161,5 @@ def _word_tokens(clip: Any, text: str) -> dict[str, list[int | None]]:
             for chunk in chunks
             for token, _, word in chunk
         ]
-        for encoder, chunks in clip.tokenize(text, return_word_ids=True, any_subject=True).items()
+        for encoder, chunks in clip.tokenize(text, return_word_ids=True).items()
     }

@@ -24,9 +24,10 @@ from ...anagram_core.s2co.denoiser import Batch, Prediction
 from ...anagram_core.settings import Settings
 from .aliases import AliasingInferenceTensors
 from .autograd import attention_with_backward
-from .conditioning import Entries, entries_of, is_unlimited
+from .conditioning import conds_of, entries_of
 from .hooks import AttentionHook, on_one_device
 from .memory import free_beside
+from .regions import Entries, keyword_map, main_of
 from .weights import WeightHold
 
 
@@ -44,6 +45,7 @@ class HostDenoiser:
         )
         self.entries = [entries_of(guider, view) for view in range(len(guider.job.views))]
         self.options, self._sigmas = on_one_device(model_options), sigmas.tolist()
+        self.keywords = [conds_of(prompt, sigmas.device) for prompt, _ in self.entries]
         layers = cross_attention_layers(self.model.diffusion_model)
         self.device, self.attention_layers = sigmas.device, len(layers)
         self.latent_channels: int = self.model.latent_format.latent_channels
@@ -107,10 +109,13 @@ class HostDenoiser:
             entries = [both[slot] for both in self.entries[views]]
             conditions[slot], uuid = _as_entries(entries, cond, x.shape[1], tokens)
             uuids.append(uuid)
-        self.hook.conds = dict(zip(uuids, conds, strict=True))
+        self.hook.conds = self.keywords[views][0] | dict(zip(uuids, conds, strict=True))
+        sigmas = rows.new_full((len(rows),), sigma)
         try:
-            denoised = self._run(conditions, rows, rows.new_full((len(rows),), sigma))
-            maps = [self.hook.maps.get(uuid) for uuid in uuids]
+            denoised = self._run(conditions, rows, sigmas)
+            maps = [
+                keyword_map(self.hook.maps, self.entries[views][0][s], rows, sigmas) for s in slots
+            ]
         finally:
             self.hook.conds, self.hook.maps = {}, {}
         if maps[0] is None and conds[0].keywords is not None:
@@ -156,7 +161,7 @@ def _as_entries(
     views: list[Entries], cond: Conditioning, batch: int, tokens: int
 ) -> tuple[Entries, Any]:
     """One conditioning for all the views' rows, with `cond` in its main entry, and that's uuid."""
-    mains = [next(entry for entry in entries if is_unlimited(entry)) for entries in views]
+    mains = [entries[main_of(entries)] for entries in views]
     # The host batches only embeddings of like length.
     embedding = cond.embedding.expand(-1, -1, tokens if cond.tokens == 1 else -1, -1)
     conditions = mains[0]["model_conds"] | {

@@ -13,12 +13,15 @@ import comfy.supported_models_base
 import comfy.utils
 import torch.nn.functional as F
 from comfy import model_management
+from comfy.patcher_extension import WrappersMP
 from safetensors.torch import load_file
 from torch import Tensor
 from transformers import PreTrainedTokenizerFast
 
 from ...anagram_core.models.card import ModelCard
-from ..sockets import CARD
+from ..sockets import CARD, PROMPT, card_of
+from .conditioning import positives_of
+from .parts import text_of
 
 Config = dict[str, Any]
 Weights = dict[str, Tensor]
@@ -35,7 +38,17 @@ def load_pipeline_folder(folder: Path) -> tuple[Any, Any, Any]:
     schedule = json.loads((folder / "scheduler" / "scheduler_config.json").read_bytes())
     model = host_model(*_read(folder / "unet"), latent_format, schedule["prediction_type"])
     model.set_attachments(CARD, card)
-    return model, _host_clip(folder, card), _host_vae(vae_config, vae_weights)
+    model.add_wrapper_with_key(WrappersMP.OUTER_SAMPLE, CARD, _check_subjects)
+    return model, _host_clip(folder), _host_vae(vae_config, vae_weights)
+
+
+def _check_subjects(executor: Any, *args: Any, **kwargs: Any) -> Any:
+    """Under any sampler. An encoder cannot do this, as a negative prompt needs no subject."""
+    guider = executor.class_obj
+    for entries in positives_of(guider):
+        if text := text_of([[entry["cross_attn"], entry] for entry in entries]):
+            card_of(guider.model_patcher).check_subject(text)
+    return executor(*args, **kwargs)
 
 
 def host_model(config: Config, weights: Weights, latent_format: Any, prediction: str) -> Any:
@@ -110,7 +123,13 @@ def _host_vae(config: Config, weights: Weights) -> Any:
     return vae
 
 
-def _host_clip(folder: Path, card: ModelCard) -> Any:
+class _Chunks(list[Any]):
+    """A prompt's tokens, with its text."""
+
+    text: str
+
+
+def _host_clip(folder: Path) -> Any:
     config, weights = _read(folder / "text_encoder")
     length = config["max_position_embeddings"]
 
@@ -125,11 +144,8 @@ def _host_clip(folder: Path, card: ModelCard) -> Any:
             )
 
         def tokenize_with_weights(self, text: str, *args: Any, **options: Any) -> Any:
-            chunks = super().tokenize_with_weights(text, *args, **options)
-            # Known words with no subject, such as "blurry", may be a negative prompt.
-            unknown = any(t[0] == self.tokenizer.unk_token_id for chunk in chunks for t in chunk)
-            if unknown and not options.get("any_subject"):
-                card.check_subject(text)
+            chunks = _Chunks(super().tokenize_with_weights(text, *args, **options))
+            chunks.text = text
             return chunks
 
     class Encoder(comfy.sd1_clip.SDClipModel):
@@ -145,13 +161,15 @@ def _host_clip(folder: Path, card: ModelCard) -> Any:
             # Not afterwards: the host may put the encoder on the GPU as soon as it is made.
             _load_text_weights(self.transformer, weights)
 
+        def encode_token_weights(self, chunks: Any) -> Any:
+            typed = {PROMPT: chunks.text} if isinstance(chunks, _Chunks) else {}
+            return *super().encode_token_weights(chunks)[:2], typed
+
     target = comfy.supported_models_base.ClipTarget(
         lambda **options: comfy.sd1_clip.SD1Tokenizer(tokenizer=Tokenizer, **options),
         lambda **options: comfy.sd1_clip.SD1ClipModel(clip_model=Encoder, **options),
     )
-    clip = comfy.sd.CLIP(target, parameters=comfy.utils.calculate_parameters(weights))
-    clip.patcher.set_attachments(CARD, card)
-    return clip
+    return comfy.sd.CLIP(target, parameters=comfy.utils.calculate_parameters(weights))
 
 
 def _load_text_weights(encoder: Any, weights: Weights) -> None:

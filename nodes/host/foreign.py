@@ -8,6 +8,8 @@ from typing import Any
 import torch.nn.functional as F
 from torch import nn
 
+from ..sockets import CARD
+
 _STOCK = {"comfy", "comfy_kitchen", "torch", "einops", "typing_extensions", "pybind11_builtins"}
 _STOCK |= sys.stdlib_module_names
 _OPTIONAL_KERNELS = ("sageattn", "flash_attn")  # the host imports them wherever they are installed
@@ -22,7 +24,7 @@ def has_patches(model: Any) -> bool:
     return bool(
         options
         or any(inner.values())
-        or any(model.wrappers.values())
+        or any(keyed.keys() - {CARD} for keyed in model.wrappers.values())
         or any(model.callbacks.values())
         or model.injections
         or model.object_patches.keys() - {"model_sampling", "manual_cast_dtype"}

@@ -17,12 +17,14 @@ from ...anagram_core.s2co.pipeline import encode_own, fusion_for
 from ...anagram_core.s2co.result import Result
 from ...anagram_core.settings import COUNT, Settings
 from ...anagram_core.views import PIXELS_PER_CELL, check_views
-from ..sockets import EMPTY_PROMPT, NEGATIVE, PICTURE, WEIGHT, HostConditioning
-from .capture import observing_hook, pixels_per_cell, watch
-from .conditioning import check_widths, entries_of, option_of, view_of
+from ..sockets import NEGATIVE, PICTURE, WEIGHT, HostConditioning
+from .capture import observing_hook, pixels_per_cell
+from .conditioning import check_widths, conds_of, empty_prompt_of, entries_of, main_entry, view_of
 from .hooks import AttentionHook, JointAttentionHook, on_one_device
 from .layouts import OneLatent, RowForEachView
 from .lineage import denoised_output
+from .parts import option_of
+from .regions import Entries, check_coverage, keyword_map
 from .runs import Run, found_runs
 from .vae import HostVAE, still
 
@@ -101,7 +103,7 @@ class FusingGuider(comfy.samplers.CFGGuider):
         def stacked(part: str) -> Tensor:
             return torch.stack([still(parts[part]) for parts in guided])
 
-        fused = fusing.fuse(stacked("denoised"), timestep[0])
+        fused = fusing.fuse(stacked("denoised"), rows, timestep[0])
         denoised = layout.join(fused).view_as(x)
         for listen in listeners:
             parts = {
@@ -141,7 +143,7 @@ class FusingGuider(comfy.samplers.CFGGuider):
     def _check_mask(self) -> None:
         turned = [each for each in self.conditionings if view_of(each).steps]
         reads_mask = "mask" in self.model_patcher.model.concat_keys
-        if reads_mask and any(option_of(each, "concat_mask") is None for each in turned):
+        if reads_mask and any("concat_mask" not in main_entry(each)[1] for each in turned):
             raise AnagramError(
                 "An inpainting model would read the mask upright in every view. Use an ordinary "
                 "model, or give each prompt its own Inpaint Model Conditioning."
@@ -157,8 +159,8 @@ class _FusingSampler(comfy.samplers.Sampler):
     vae: HostVAE | None
     own: OwnPictures
     hook: AttentionHook | JointAttentionHook | None
-    uuids: list[Any] = field(default_factory=list)  # of each view's prompt
-    latest: dict[Any, Tensor] = field(default_factory=dict)
+    prompts: list[Entries] = field(default_factory=list)  # each view's
+    latest: dict[int, Tensor] = field(default_factory=dict)  # each view's keyword map
     denoised: Tensor | None = None  # the last that the sampler reported
 
     def sample(
@@ -167,6 +169,7 @@ class _FusingSampler(comfy.samplers.Sampler):
         sigmas: Tensor,
         extra_args: dict[str, Any],
         callback: Any,
+        noise: Tensor,
         *rest: Any,
     ) -> Tensor:
         def report(step: int, denoised: Tensor, x: Tensor, steps: int) -> None:
@@ -177,39 +180,47 @@ class _FusingSampler(comfy.samplers.Sampler):
         fusion, options, self.sigmas = self.layout.fusion, extra_args["model_options"], sigmas
         if self.vae:
             self.vae.in_use = [guider.model_patcher, *guider.loaded_models]
+        for view in range(len(fusion.views)):
+            prompt, null = entries_of(guider, view)
+            check_coverage(prompt, null if guider.cfg != 1 else [], noise, sigmas)
+            self.prompts.append(prompt)
         if self.hook:
             options = on_one_device(options)
             add_wrapper_with_key(
                 self.hook.WRAPS, _FUSION, self.hook, options, is_model_options=True
             )
-            for view in range(len(fusion.views)):
-                self.uuids.append(watch(self.hook, entries_of(guider, view)[0], guider)[0])
+            for prompt in self.prompts:
+                self.hook.conds |= conds_of(prompt, noise.device)
         extra_args = extra_args | {"model_options": options | {_FUSION: self}}
-        result = self.layout.sample(self.sampler, guider, sigmas, extra_args, report, *rest)
+        result = self.layout.sample(self.sampler, guider, sigmas, extra_args, report, noise, *rest)
         self.latents = self.layout.split(still(result))
         return fusion.to_latent(self.latents, self.maps, self.vae).reshape(-1, *result.shape[1:])
 
-    def fuse(self, denoised: Tensor, sigma: Tensor) -> Tensor:
+    def fuse(self, denoised: Tensor, rows: Tensor, sigma: Tensor) -> Tensor:
+        """`rows` are one view's, in the shape that the model takes."""
         if self.hook:  # a cache such as EasyCache skips passes, and then the last maps serve
-            self.latest, self.hook.maps = self.latest | self.hook.maps, {}
+            for view, prompt in enumerate(self.prompts):
+                if (found := keyword_map(self.hook.maps, prompt, rows, sigma[None])) is not None:
+                    self.latest[view] = found
+            self.hook.maps = {}
         is_last = bool(self.sigmas[-1] == 0 and sigma <= self.sigmas[-2])
         return self.layout.fusion.fuse(self.own.blend_into(denoised), self.maps, self.vae, is_last)
 
     @property
     def maps(self) -> Tensor | None:
-        return torch.stack([self.latest[uuid] for uuid in self.uuids]) if self.latest else None
+        return torch.stack(list(self.latest.values())) if self.latest else None
 
 
 def _uncond_of(prompt: HostConditioning, cfg: float) -> HostConditioning:
     """What a view is guided away from. It has its prompt's hints, which are in its frame."""
-    null = option_of(prompt, NEGATIVE) or option_of(prompt, EMPTY_PROMPT, [])
+    null = option_of(prompt, NEGATIVE) or empty_prompt_of(prompt)
     if not null and cfg != 1:
         raise AnagramError(
             "A cfg over 1 needs a negative prompt. Use Anagram Text Encode, connect a "
             "negative, which may be empty, or set cfg to 1."
         )
     framed = ("control", "concat_latent_image", "concat_mask")
-    own = {key: value for key in framed if (value := option_of(prompt, key)) is not None}
+    own = {key: value for key in framed if (value := main_entry(prompt)[1].get(key)) is not None}
     return [
         [text, {key: options[key] for key in options if key not in framed} | own]
         for text, options in null

@@ -23,14 +23,16 @@ from ...anagram_core.s2co.job import Job
 from ...anagram_core.s2co.noise import trailing_sigmas
 from ...anagram_core.s2co.pipeline import paint
 from ...anagram_core.s2co.result import Result
-from ..sockets import HostConditioning
+from ..sockets import NEGATIVE, HostConditioning
 from .capture import CAPTURE, as_output
-from .conditioning import check_widths, main_entry
+from .conditioning import check_widths, entries_of, main_entry
 from .denoiser import HostDenoiser
 from .foreign import has_patches
 from .hooks import is_unet
 from .memory import bytes_per_cell_of, reserve_memory
+from .parts import option_of
 from .recordings import recordings_on
+from .regions import SHARES, check_coverage, is_unlimited
 from .runs import MAPS
 from .vae import HostVAE
 from .weights import holding_weights
@@ -55,8 +57,11 @@ class S2COGuider(comfy.samplers.CFGGuider):
                 "Hooks on a conditioning cannot be used while optimizing. Load the LoRA on the "
                 "model, or connect an Anagram Optimizer with 0 iterations."
             )
+        negatives = filter(None, (option_of(each, NEGATIVE) for each in conditionings))
         self.plain = (
-            len(entries) == len(conditionings)
+            all(
+                len(each) == 1 and is_unlimited(each[0][1]) for each in (*conditionings, *negatives)
+            )
             and not any(options.keys() & {"control", "gligen", "hooks"} for options in entries)
             and not has_patches(model)
         )
@@ -77,12 +82,21 @@ class S2COGuider(comfy.samplers.CFGGuider):
                 return options
             return options | {"pooled_output": torch.zeros_like(options["pooled_output"])}
 
-        # The uncond keeps its prompt's ControlNet and size conditioning.
-        uncond_options = main_entry(conditioning)[1] | {"pooled_output": uncond.pooled}
+        # The uncond has its prompt's ControlNet and size conditioning, but an area of its own.
+        framing = {k: v for k, v in main_entry(conditioning)[1].items() if k not in SHARES}
+        negative = option_of(conditioning, NEGATIVE, [[None, {}]])
+
+        def null(entry: Any) -> list[Any]:
+            text, options = entry
+            shares = {key: options[key] for key in options.keys() & {*SHARES, "pooled_output"}}
+            if entry is main_entry(negative):
+                return [uncond.embedding, framing | shares | {"pooled_output": uncond.pooled}]
+            return [text, framing | pooled(shares)]
+
         self.inner_set_conds(
             {
                 f"prompt_{view}": [[text, pooled(options)] for text, options in conditioning],
-                f"null_{view}": [[uncond.embedding, uncond_options]],
+                f"null_{view}": list(map(null, negative)),
             }
         )
 
@@ -112,9 +126,17 @@ class _Sampler(comfy.samplers.Sampler):
     options: dict[str, Any]
 
     def sample(
-        self, guider: S2COGuider, sigmas: Tensor, extra_args: dict[str, Any], *_: Any
+        self,
+        guider: S2COGuider,
+        sigmas: Tensor,
+        extra_args: dict[str, Any],
+        _callback: Any,
+        noise: Tensor,
+        *_: Any,
     ) -> Tensor:
         job, vae = guider.job, guider.vae
+        for view in range(len(job.views)):
+            check_coverage(*entries_of(guider, view), noise, sigmas)
         with holding_weights(guider) as hold:
             denoiser = HostDenoiser(guider, sigmas, extra_args["model_options"], hold)
             if vae:

@@ -14,9 +14,9 @@ from ...anagram_core.s2co.denoiser import VAE
 from ...anagram_core.s2co.fusion import Fusion
 from ...anagram_core.s2co.result import Result
 from ...anagram_core.views import VIEWS, View
-from ..sockets import PROMPT, HostConditioning
-from .conditioning import option_of
+from ..sockets import HostConditioning
 from .lineage import copies, note_maker, originals, upstream
+from .parts import text_of
 from .vae import still
 
 # The LATENT's key, which keeps a run while the host caches any latent that was made from it.
@@ -59,7 +59,7 @@ class Run:
     @property
     def prompts(self) -> list[str]:
         """Each view's, or "" where the stock encoder was used."""
-        return [option_of(conditioning, PROMPT, "") for conditioning in self.conditionings]
+        return list(map(text_of, self.conditionings))
 
     def pictures(self, samples: Tensor, vae: VAE, finish: bool = True) -> Tensor:
         """Decode the samples that this run was found for."""

@@ -86,7 +86,6 @@ REFUSED_BY_US = {
         "read the mask upright",
     ),
     "a size past the limit": (sampler(latent=empty(8192, 64)), "width must be"),
-    "the denoised output to decode": (decoded(guided(guider())[1]), "sampler's own `output`"),
     "no empty prompt for the paper's null": (sampler(preset="paper", **STOCK), "empty prompt"),
     "cfg below 1": (sampler(cfg=0.5), "cfg must be a number from 1"),
     "a stock latent to decode": (decoded(empty()), "did not come from the Anagram Sampler"),

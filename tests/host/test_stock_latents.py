@@ -70,10 +70,24 @@ def test_a_picture_is_the_same_in_any_batch(run, reader):
         assert error(run(read(latent)), expected) < 1e-5
 
 
-@pytest.mark.parametrize("reader", ["maps", "losses"])
+@pytest.mark.parametrize("reader", READERS)
 def test_a_mixed_batch_gives_what_its_parts_do(run, reader):
     together, *parts = run(*map(READERS[reader], (batched(MIXED, JIGSAW), FLIP, TURN, JIGSAW)))
     assert error(together, torch.cat(parts)) < 1e-5
+
+
+def test_pictures_of_different_samplers_are_previewed_each_with_its_own_attention(run):
+    def attention(latent):
+        folder = run.host.base / "temp" / "anagram"
+        overlays = [
+            each["overlays"].get("attention", []) for each in shown(run, latent)["pictures"]
+        ]
+        return [[(folder / name).read_bytes() for name in names] for names in overlays]
+
+    other = TURN.changed(steps=3, latent=empty(batch=2))
+    first, second = attention(other)
+    assert first != second
+    assert attention(batched(from_batch(other, 1), GUIDED)) == [second, [], []]
 
 
 def test_a_repeated_batch_is_previewed(run):
