@@ -23,8 +23,9 @@ from ..anagram_core.render.movies import FORMATS, encoded
 from ..anagram_core.render.plots import normalized
 from ..anagram_core.render.printing import PrintSettings, printed
 from ..anagram_core.render.viewer import Exhibit, show_of
+from ..anagram_core.s2co.result import Result
 from ..anagram_core.views import View
-from .host.runs import run_of
+from .host.runs import runs_of, views_and_prompts
 from .scoring import Scored, ScoresSocket
 from .sockets import CATEGORY, ViewSocket, pixels_of, widget
 
@@ -60,12 +61,12 @@ class Preview(io.ComfyNode):
         scores: Scored | None = None,
     ) -> io.NodeOutput:
         views, captions = _views_and_captions(latent, view, words)
-        overlays = {} if latent is None else _overlays(latent, len(picture))
+        overlays = [{}] * len(picture) if latent is None else _overlays(latent, len(picture))
         exhibits = [
             Exhibit(
                 pixels,
                 () if scores is None else _scores_of(picture[at], scores),
-                {name: maps[:, at, 0] for name, maps in overlays.items()},
+                overlays[at],
             )
             for at, pixels in enumerate(pixels_of(picture))
         ]
@@ -82,18 +83,22 @@ class Preview(io.ComfyNode):
         return io.NodeOutput(ui={"anagram": [show.name]})
 
 
-def _overlays(latent: dict[str, Any], batch: int) -> dict[str, Tensor]:
-    run = run_of(latent)
+def _overlays(latent: dict[str, Any], batch: int) -> list[dict[str, Tensor]]:
     if batch != len(latent["samples"]):
         raise AnagramError(
             f"There are {batch} pictures, but the latent holds {len(latent['samples'])}. "
             "Connect the picture, not its views, and the latent that it was decoded from."
         )
-    attention, maps = run.result.attention, run.result.last_maps
+    results = [run.result.select([at]) for run in runs_of(latent) for at in range(len(run.samples))]
+    return list(map(_overlays_of, results))
+
+
+def _overlays_of(result: Result) -> dict[str, Tensor]:
+    attention, maps = result.attention, result.last_maps
     if attention is None or maps is None:
         return {}
-    weights = run.result.fusion.weight_maps(maps, maps).expand_as(maps)
-    return {"attention": normalized(attention), "fusion": weights}
+    weights = result.fusion.weight_maps(maps, maps).expand_as(maps)
+    return {"attention": normalized(attention)[:, 0, 0], "fusion": weights[:, 0, 0]}
 
 
 def _scores_of(image: Tensor, scored: Scored) -> tuple[float, ...]:
@@ -225,9 +230,9 @@ def _words_input() -> Any:
 def _views_and_captions(
     latent: dict[str, Any] | None, view: View | None, words: str = ""
 ) -> tuple[Sequence[View], Sequence[str]]:
+    views: Sequence[View]
     if latent is not None and view is None:
-        run = run_of(latent)
-        views, prompts = run.views, run.prompts
+        views, prompts = views_and_prompts(latent)
     elif view is not None and latent is None:
         views, prompts = (View(), view), []
     else:

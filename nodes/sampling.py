@@ -5,7 +5,7 @@ from typing import Any
 
 import comfy.sample
 import latent_preview
-import node_helpers
+import torch
 from comfy.model_management import throw_exception_if_processing_interrupted
 from comfy.utils import ProgressBar, reshape_mask
 from comfy_api.latest import io
@@ -29,14 +29,16 @@ from ..anagram_core.settings import (
     Settings,
 )
 from ..anagram_core.views import PIXELS_PER_CELL
-from .host.conditioning import job_of, option_of, view_of, with_negative
+from .host.conditioning import job_of, view_of, with_negative
 from .host.fusing import FusingGuider
 from .host.guider import S2COGuider, check_model
-from .host.runs import RUN, Run, run_of
+from .host.parts import option_of, with_values
+from .host.runs import RUN, Run, run_of, runs_of
 from .host.vae import HostVAE, still
 from .sockets import (
     CATEGORY,
     NEGATIVE,
+    PICTURE,
     VIEW,
     HostConditioning,
     OptimizerSocket,
@@ -137,6 +139,7 @@ class Sampler(io.ComfyNode):
             has_init=init is not None,
             has_mask="noise_mask" in latent,
             has_negative=any(option_of(prompt, NEGATIVE) for prompt in prompts),
+            has_picture=any(option_of(prompt, PICTURE) for prompt in prompts),
         )
         seeds = _seeds(seed, latent, len(latent["samples"]))
         job = job_of(prompts, settings, _size_of(latent), seeds, init)
@@ -300,7 +303,7 @@ class Upscale(io.ComfyNode):
         check_model(model)
         run = run_of(latent)
         prompts = [
-            node_helpers.conditioning_set_values(conditioning, {VIEW: view})
+            with_values(conditioning, {VIEW: view})
             for conditioning, view in zip(run.conditionings, run.views, strict=True)
         ]
         if picture is None:
@@ -337,6 +340,8 @@ class Decode(io.ComfyNode):
 
     @classmethod
     def execute(cls, latent: dict[str, Any], vae: Any, finish: bool) -> io.NodeOutput:
-        run = run_of(latent)
-        pictures = run.pictures(latent["samples"], HostVAE(vae), finish)
-        return io.NodeOutput(*with_views(pictures, run.views))
+        images = [
+            with_views(run.pictures(run.samples, HostVAE(vae), finish), run.views)
+            for run in runs_of(latent)
+        ]
+        return io.NodeOutput(*map(torch.cat, zip(*images, strict=True)))
