@@ -74,4 +74,6 @@ def _read(text: str, default: Any) -> Any:
 
 
 def _table_in(path: Path) -> str:
-    return UvMap.table_of(np.asarray(read_image(path, on_white=True)).transpose(2, 0, 1) / np.float32(255))
+    return UvMap.table_of(
+        np.asarray(read_image(path, on_white=True)).transpose(2, 0, 1) / np.float32(255)
+    )

@@ -29,7 +29,7 @@ from .conditioning import check_widths, entries_of, main_entry
 from .denoiser import HostDenoiser
 from .foreign import has_patches
 from .hooks import is_unet
-from .memory import bytes_per_cell_of, reserve_memory
+from .memory import bytes_per_cell_of, is_dynamic, load_unless_ready, reserve_memory
 from .parts import option_of
 from .recordings import recordings_on
 from .regions import SHARES, check_coverage, is_unlimited
@@ -113,6 +113,8 @@ class S2COGuider(comfy.samplers.CFGGuider):
             needs = memory_per_picture(job, self.bytes_per_cell), self.least_memory
             reserve = partial(reserve_memory, *(max(0, need - held) for need in needs))
             add_wrapper(WrappersMP.PREPARE_SAMPLING, reserve, self.model_options, True)
+        if self.plain and is_dynamic(model):
+            add_wrapper(WrappersMP.PREPARE_SAMPLING, load_unless_ready, self.model_options, True)
         channels = model.get_model_object("latent_format").latent_channels
         empty, sampler = torch.zeros(len(job.seeds), channels, *job.cells), _Sampler(options)
         latent = as_output(self.sample(empty, empty, sampler, sigmas, seed=seed))

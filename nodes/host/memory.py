@@ -34,6 +34,24 @@ def reserve_memory(
     return executor(model, [rows, *shape[1:]], *args, **kwargs)
 
 
+def load_unless_ready(
+    executor: Any, model: Any, shape: Any, conds: Any, *args: Any, **kwargs: Any
+) -> Any:
+    """A PREPARE_SAMPLING wrapper, for a plain model under dynamic VRAM.
+
+    The host would set each layer up again, which takes as long as a fast card's whole picture.
+    """
+    ready = (
+        model in model_management.loaded_models()  # a clone, such as a LoRA's, takes its place
+        and model.model.current_weight_patches_uuid == model.patches_uuid
+        and model.model.model_loaded_weight_memory  # the smallest weights, which are not paged
+        and model.loaded_size() >= model.model_size()
+        and not model.additional_models
+        and model_management.get_free_memory(model.load_device) > model.model.memory_required(shape)
+    )
+    return (model.model, conds, []) if ready else executor(model, shape, conds, *args, **kwargs)
+
+
 def free_beside(model: Any) -> int:
     """The bytes left once `model` is on the card. Under dynamic VRAM, others' weights give way."""
     device = model.load_device

@@ -150,6 +150,10 @@ def test_only_a_positive_prompt_must_name_a_subject(run, encode):
     run(guiding(negative=negative), ksampler(negative=negative))
     run(sampler(prompt_1=combined(encode("a lovely day"), DUCK)))
     unknown = encode("a giraffe")
-    for graph in sampler(prompt_1=unknown), guiding(prompt_1=unknown, cfg=1.0), ksampler(positive=unknown):
+    for graph in (
+        sampler(prompt_1=unknown),
+        guiding(prompt_1=unknown, cfg=1.0),
+        ksampler(positive=unknown),
+    ):
         with pytest.raises(HostError, match=r"no subject in 'a giraffe'.*It draws: .*duck"):
             run(graph)

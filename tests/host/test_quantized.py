@@ -131,6 +131,18 @@ def test_weights_that_fit_are_fetched_once_for_a_job(run):
     assert long - short == short - before > 0
 
 
+def test_a_model_that_is_ready_is_not_loaded_again(run):
+    model = dynamic(run, "fp32", roomy=True)
+    other, loads, pictures = with_lora(model), [], []
+    for each in model, model, other, model:
+        job = sampler(SDXL, model=each, latent=uncached(empty()))
+        count, picture = run(node("TestLoads", model=model, after=job), job)
+        loads.append(count)
+        pictures.append(picture)
+    assert [count - loads[0] for count in loads] == [0, 0, 1, 2]
+    assert [torch.equal(each, pictures[0]) for each in pictures] == [True, True, False, True]
+
+
 def test_gradients_follow_such_a_lora_on_quantized_weights(run):
     """Only resident weights are quantized again with the LoRA, so no plain model equals this."""
     model = dynamic(run, "scaled_fp8")

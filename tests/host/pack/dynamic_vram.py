@@ -28,7 +28,7 @@ class Vbar:
     roomy = False
 
     def __init__(self, _size, _device):
-        self.memory, self.evictions = [], []
+        self.memory, self.evictions, self.loads = [], [], 0
 
     def alloc(self, size):
         self.memory.append(torch.empty(size, dtype=torch.uint8))
@@ -46,10 +46,10 @@ class Vbar:
             self.evictions[index] += 1
 
     def prioritize(self):
-        pass
+        self.loads += 1
 
     def loaded_size(self):
-        return 0
+        return sum(map(len, self.memory)) if self.roomy else 0
 
     def free_memory(self, _size):
         return 0
@@ -97,4 +97,9 @@ def evictions(model, after):
     return sum(model.model.dynamic_vbars[CARD].evictions)
 
 
-NODES = [dynamic_vram, evictions]
+@node("Loads", "INT", model="MODEL", after="*")
+def loads(model, after):
+    return model.model.dynamic_vbars[CARD].loads
+
+
+NODES = [dynamic_vram, evictions, loads]
