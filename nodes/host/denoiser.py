@@ -50,7 +50,7 @@ class HostDenoiser:
         self.device, self.attention_layers = sigmas.device, len(layers)
         self.latent_channels: int = self.model.latent_format.latent_channels
         self.bytes_per_cell: int = guider.bytes_per_cell
-        self.hold, self.recorder = hold, hold.recordings and hold.recordings.recorder
+        self.hold, self.recorder = hold, hold.recordings.recorder if hold.recordings else None
         self.splits_batches: bool = guider.splits_batches
         if self.plain:
             self.hook = AttentionHook(FastCrossAttention(layers), weights=hold.in_place)

@@ -43,7 +43,8 @@ def is_stock(layers: Sequence[nn.Module]) -> bool:
     if not all(_is_stock_name(kind.__module__) for kind in classes):
         return False
     modules = {sys.modules[kind.__module__] for kind in classes if kind is not object}
-    return all(map(_has_stock_functions, (*classes, *modules, F)))
+    owners: list[type | ModuleType] = [*classes, *modules, F]
+    return all(map(_has_stock_functions, owners))
 
 
 def settings_of(layers: Sequence[nn.Module]) -> list[object]:

@@ -84,7 +84,7 @@ class AttentionHook:
             return output, *(average_layers(layers, size) for layers in maps if layers)
 
         conds: list[Any] = [self.conds.get(uuid) for uuid in uuids]
-        tensors = [x, timesteps, context] + [y] * (y is not None)
+        tensors = [tensor for tensor in (x, timesteps, context, y) if tensor is not None]
         if self.recorder and not (args or kwargs):
             output, *maps = self.recorder.run(run, conds, *tensors)
         else:
