@@ -1,12 +1,15 @@
 import json
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 from safetensors.torch import load_file, save_file
 
-from anagram_core import generate
+from anagram_core import View, generate
 from anagram_core.cli import main
+from anagram_core.evaluation.ghosts import GhostTest
 from anagram_core.evaluation.plan import Trial, default_methods, parse_method
 from anagram_core.evaluation.summary import interval
 from anagram_core.io.images import read_pixels
@@ -21,10 +24,12 @@ def evaluate(tmp_path):
     (tmp_path / "pairs.csv").write_text(f"a duck,a key\n{HOSTILE},a bell\n")
     common = ["evaluate", "--out", str(tmp_path), "--pairs", str(tmp_path / "pairs.csv")]
     common += ["--judge", "pocket", "--size", "32", "--views", "rotate_90", "--seeds", "2"]
+    common += ["--ghost-samples", "4"]
 
     def run(*methods, more=()):
         assert main([*common, "--methods", *methods, *more]) == 0
-        return json.loads((tmp_path / "results.json").read_bytes())
+        results = json.loads((tmp_path / "results.json").read_bytes())
+        return results | {"pictures": [p for p in results["pictures"] if p["method"] in methods]}
 
     return run
 
@@ -34,14 +39,33 @@ def test_it_reports_each_method_with_its_counted_cost(evaluate, tmp_path, capsys
     assert len(results["pictures"]) == 8
     assert results["summary"]["average_4:cfg=2"]["rows"]["mean"] == 16
     assert round(results["summary"]["published"]["rows"]["mean"]) == 89
-    assert all(p["success"] == (p["named"] == p["prompts"]) for p in results["pictures"])
+    assert results["summary"]["overlay"]["count"] == 4
     printed = capsys.readouterr().out
     assert "line 1: 'a duck' / 'a key'" in printed
     assert "| published | 4 |" in printed
     page = (tmp_path / "report.html").read_text("utf-8")
     assert page.count("</script>") == 3
-    assert page.count("data:image/webp") == 8
+    assert page.count("data:image/webp") == 12
     assert "http" not in page.replace(page[page.index('id="data"') : page.index("</script>")], "")
+
+
+def test_an_overlay_is_named_right_but_is_no_success(evaluate):
+    larger = ["--size", "128", "--seeds", "4", "--ghost-samples", "24"]
+    results = evaluate("overlay", "average", more=larger)
+    overlay, average = (results["summary"][name] for name in ("overlay", "average"))
+    assert overlay["success"]["mean"] == 0 < overlay["named_right"]["mean"]
+    assert average["ghost"]["mean"] < overlay["ghost"]["mean"] == 1
+    assert results["ghost_test_accuracy"]["rotate_90"] > 0.8
+    for picture in results["pictures"]:
+        assert picture["named_right"] == (picture["named"] == picture["prompts"])
+        assert picture["success"] == (picture["named_right"] and not picture["ghost"])
+
+
+def test_the_ghost_test_owns_up_when_the_judge_tells_nothing():
+    generator = torch.Generator().manual_seed(0)
+    blind = SimpleNamespace(see_views=lambda *_: torch.randn(2, 2, 256, generator=generator))
+    solids = torch.randint(256, (60, 3, 16, 16), dtype=torch.uint8, generator=generator)
+    assert GhostTest.fit(blind, solids, View.parse("rotate_90")).accuracy < 0.65
 
 
 def test_any_view_can_be_evaluated_with_a_wording_of_its_own(evaluate, tmp_path, capsys):
@@ -49,7 +73,7 @@ def test_any_view_can_be_evaluated_with_a_wording_of_its_own(evaluate, tmp_path,
     plain = evaluate("average", more=views)["pictures"]
     worded = evaluate("average", more=[*views, "--wording", "{} on a dark background"])["pictures"]
     assert "negate\n| method" in capsys.readouterr().out
-    assert (tmp_path / "report.html").read_text("utf-8").count("data:image/webp") == 4 + 2 * 4
+    assert (tmp_path / "report.html").read_text("utf-8").count("data:image/webp") == 2 * (4 + 2 * 4)
     assert worded[-1]["prompts"] == plain[-1]["prompts"]
     assert worded[-1]["a_min"] != plain[-1]["a_min"]
 

@@ -9,7 +9,7 @@ from typing import Any
 from ..api.request import check_plain, views_for
 from ..errors import AnagramError
 from ..evaluation.pairs import SHIPPED, read_list
-from ..evaluation.plan import NAMES, Plan, default_methods, parse_method
+from ..evaluation.plan import NAMES, OVERLAY, Plan, default_methods, parse_method
 from ..evaluation.ratings import QUESTIONS, sum_up
 from ..evaluation.summary import by_method, table
 from ..models.card import ModelCard, check_judge
@@ -18,12 +18,15 @@ from ..models.sources import JUDGE, locate, locate_judge
 from ..s2co.rules import check_size
 from ..settings import COUNT
 from .arguments import add_model, load_chosen_model
+lazy from ..evaluation.judging import ghost_tests, judge_missing
+lazy from ..evaluation.painting import paint_missing
 lazy from ..evaluation.report import write_results
-lazy from ..evaluation.running import judge_missing, paint_missing
 lazy from ..scoring.judge import Judge
 
 _COLUMNS = {
     "success": ".1%±",
+    "named_right": ".1%",
+    "ghost": ".1%",
     "a_min": ".3f±",
     "a_avg": ".3f",
     "concealment": ".3f",
@@ -64,6 +67,13 @@ def add_to(commands: Any) -> None:
     add("--picker", help="the judge that picks, for best_of (default: the model's own)")
     add("--caption", help="what the judge reads, with {} for the prompt (default: the model's own)")
     add("--wording", default="{}", help="the second prompt as the model gets it: 'blurry {}'")
+    add(
+        "--ghost-samples",
+        type=int,
+        default=120,
+        metavar="N",
+        help="pictures that the ghost test is fitted on (default: 120)",
+    )
     add("--by-view", action="store_true", help="also print a table for each view")
     add("--batch", type=int, metavar="N", help="pictures at once (default: as many as fit)")
     add("--paint-only", action="store_true", help="leave the judging to a later run")
@@ -85,8 +95,8 @@ def run(parsed: argparse.Namespace) -> None:
             )
     plan = _plan(parsed, card)
     print(
-        f"{len(plan.pairs)} pairs, from {' / '.join(plan.pairs[0])!r}. A success is the right "
-        f"subject among {len(plan.subjects)}, in both views.\n"
+        f"{len(plan.pairs)} pairs, from {' / '.join(plan.pairs[0])!r}. A success shows the right "
+        f"subject among {len(plan.subjects)} in both views, and is no ghost (double exposure).\n"
     )
     _evaluate(plan, caption, parsed)
 
@@ -95,6 +105,8 @@ def _plan(parsed: argparse.Namespace, card: ModelCard) -> Plan:
     for name in ("seeds", "limit", "batch"):
         if getattr(parsed, name) is not None:
             COUNT.check(name, getattr(parsed, name))
+    if not 4 <= parsed.ghost_samples <= 1000:
+        raise AnagramError("--ghost-samples must be from 4 to 1000.")
     listed = read_list(source := parsed.pairs or card.pairs)
     if source not in SHIPPED:
         print(f"{source}:\n{listed}\n")
@@ -106,7 +118,7 @@ def _plan(parsed: argparse.Namespace, card: ModelCard) -> Plan:
     views = list(dict.fromkeys(views_for(2, name)[1] for name in parsed.views))
     if parsed.size:
         check_size(parsed.size, views)
-    names = dict.fromkeys(parsed.methods or default_methods(card))
+    names = dict.fromkeys([*(parsed.methods or default_methods(card)), OVERLAY])
     methods = [parse_method(name, card) for name in names]
     picker = parsed.picker or card.judge
     if any(method.best_of > 1 for method in methods):
@@ -130,6 +142,8 @@ def _plan(parsed: argparse.Namespace, card: ModelCard) -> Plan:
         seeds,
         picker,
         subjects,
+        card.settings("average"),
+        parsed.ghost_samples,
         parsed.wording,
         parsed.dtype,
     )
@@ -143,8 +157,12 @@ def _evaluate(plan: Plan, caption: str, parsed: argparse.Namespace) -> None:
         return
     model.cache_clear()  # leave the memory to the judge
     gc.collect()
-    records = judge_missing(plan, parsed.judge, cache(lambda: Judge(parsed.judge, device)), caption)
-    print(table(write_results(plan, parsed.judge, caption, records)["summary"], _COLUMNS))
+    judge = cache(lambda: Judge(parsed.judge, device))
+    tests = ghost_tests(plan, parsed.judge, judge)
+    records = judge_missing(plan, parsed.judge, judge, caption, tests)
+    print(table(write_results(plan, parsed.judge, caption, tests, records)["summary"], _COLUMNS))
+    accuracies = ", ".join(f"{test.accuracy:.0%} for {view.label}" for view, test in tests.items())
+    print(f"\nThe ghost test is right on its held-out examples: {accuracies}.")
     for view in plan.views * parsed.by_view:
         own = by_method([record for record in records if record["view"] == view.name], [*_COLUMNS])
         print(f"\n{view.label}\n{table(own, _COLUMNS)}")

@@ -7,8 +7,9 @@ import hashlib
 import json
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from itertools import count, cycle, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import AnagramError
 from ..io.files import write_json
@@ -30,7 +31,9 @@ _ABLATIONS: dict[str, dict[str, Any]] = {
 MEASURED = ("side_by_side", "structure_left", "diverged")  # as a picture is painted
 _RECORDED = {"seconds", "rows", "hardware", "verdicts", *MEASURED}
 _AVERAGES = {"average_4": 4, "average_30": 30}
-NAMES = [*_AVERAGES, "s2co", *_ABLATIONS, AUTO, *PRESETS]
+OVERLAY = "overlay"  # a cheat, and so a row of every table
+_SOLID_SEEDS = 2**33  # far from any trial's
+NAMES = [OVERLAY, *_AVERAGES, "s2co", *_ABLATIONS, AUTO, *PRESETS]
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Method:
     settings: Settings
     best_of: int = 1
     chooses_keywords: bool = False  # as the paper does; the notebook takes every word
+    overlays: bool = False
 
 
 def parse_method(text: str, card: ModelCard) -> Method:
@@ -48,7 +52,10 @@ def parse_method(text: str, card: ModelCard) -> Method:
     changes = {key.strip(): _value(value.strip()) for key, _, value in pairs}
     best_of = changes.pop("best_of", 1)
     BEST_OF.check("best_of", best_of)
-    return Method(text, _settings(name, card).changed(**changes), best_of, name == "paper")
+    if name == OVERLAY and best_of > 1:
+        raise AnagramError("An overlay is not picked. Leave out best_of.")
+    settings = _settings("average" if name == OVERLAY else name, card).changed(**changes)
+    return Method(text, settings, best_of, name == "paper", name == OVERLAY)
 
 
 def default_methods(card: ModelCard) -> list[str]:
@@ -82,6 +89,14 @@ def _value(text: str) -> Any:
         return text
 
 
+class Solid(NamedTuple):
+    """A picture of one subject, for the ghost test to be fitted on."""
+
+    prompt: str
+    seed: int
+    path: Path
+
+
 @dataclass(frozen=True)
 class Plan:
     folder: Path
@@ -94,6 +109,8 @@ class Plan:
     seeds: list[int]
     picker: str  # the judge of methods that pick the best of several
     subjects: list[str]  # among which the reporting judge names each view
+    plain: Settings  # of the solids
+    ghost_samples: int
     wording: str = "{}"  # of the second view's prompt, for the model alone
     dtype: str | None = None  # if one was asked for
 
@@ -105,6 +122,14 @@ class Plan:
     @cached_property
     def picker_identity(self) -> list[str]:
         return [self.picker, *fingerprint(self.picker)]
+
+    @cached_property
+    def solids(self) -> list[Solid]:
+        how, seeds = [self.identity, self.size, asdict(self.plain)], count(_SOLID_SEEDS)
+        return [
+            Solid(prompt, seed, self.folder / "solids" / f"{digest([*how, prompt, seed])}.png")
+            for prompt, seed in islice(zip(cycle(self.subjects), seeds), self.ghost_samples)
+        ]
 
     def trials(self, method: Method, view: View) -> list[Trial]:
         return [Trial(self, method, view, pair, seed) for pair in self.pairs for seed in self.seeds]
@@ -127,6 +152,7 @@ class Trial:
         method, plan = self.method, self.plan
         picking = [method.best_of, plan.picker_identity] if method.best_of > 1 else None
         how = [plan.identity, plan.size, asdict(method.settings), picking]
+        how += [OVERLAY] * method.overlays
         return digest([*how, self.view.name, self.prompts, self.keywords, self.seed])
 
     @property
@@ -152,20 +178,28 @@ class Trial:
 
     @property
     def painted(self) -> bool:
-        """Whether both files are whole. A power cut or a broken copy can leave them short."""
         try:
-            with opened(self.picture_path) as image:
-                image.verify()
             record = self.read()
-        except AnagramError, FileNotFoundError, ValueError:
+        except FileNotFoundError, ValueError:
             return False
-        return isinstance(record, dict) and record.keys() >= _RECORDED
+        complete = isinstance(record, dict) and record.keys() >= _RECORDED
+        return complete and is_whole(self.picture_path)
 
     def read(self) -> dict[str, Any]:
         return json.loads(self.record_path.read_bytes())
 
     def write(self, record: dict[str, Any]) -> None:
         write_json(self.record_path, record)
+
+
+def is_whole(picture: Path) -> bool:
+    """A power cut or a broken copy can leave a file short."""
+    try:
+        with opened(picture) as image:
+            image.verify()
+    except AnagramError:
+        return False
+    return True
 
 
 def digest(value: Any) -> str:

@@ -14,16 +14,20 @@ from ..api.records import Record, versions
 from ..io.files import whole, write_json
 from ..io.images import read_pixels, to_image
 from ..scoring.scores import TEMPERATURE
+from ..views import View
+from .ghosts import GhostTest
 from .pairs import ASSETS
 from .plan import Plan, Trial
 from .ratings import QUESTIONS
 from .summary import MEASURES, by_method
 
-RESULTS_FORMAT = 1
+RESULTS_FORMAT = 2  # in 1, a success was any picture that was named right
 _THUMBNAIL = 384
 
 
-def write_results(plan: Plan, judge: str, caption: str, records: list[Record]) -> dict[str, Any]:
+def write_results(
+    plan: Plan, judge: str, caption: str, tests: dict[View, GhostTest], records: list[Record]
+) -> dict[str, Any]:
     picker = without_folders(plan.picker)
     results = {
         "format": RESULTS_FORMAT,
@@ -32,6 +36,7 @@ def write_results(plan: Plan, judge: str, caption: str, records: list[Record]) -
         "caption": caption,
         "temperature": TEMPERATURE,
         "subjects": plan.subjects,
+        "ghost_test_accuracy": {view.name: test.accuracy for view, test in tests.items()},
         "versions": versions(),
         "methods": {
             method.name: asdict(method.settings)

@@ -12,6 +12,8 @@ from ..api.records import Record
 
 MEASURES = (
     "success",
+    "named_right",
+    "ghost",
     "a_min",
     "a_avg",
     "concealment",

@@ -54,7 +54,8 @@ class Job:
     batch_size: int | None = None  # by default, as many as fit
 
     def __post_init__(self) -> None:
-        check_views(self.views)
+        if len(self.prompts) != 1:
+            check_views(self.views)
         check_size(self.size, self.views)
         self.settings = suited_to(self.settings, self.views)
 

@@ -50,8 +50,10 @@ class Judge:
 
     def similarity(self, pictures: Tensor, views: Sequence[View], texts: Sequence[str]) -> Tensor:
         """Cosines, (batch, views, texts), for (batch, 3, height, width) pictures in [0, 1]."""
-        by_view = torch.stack([self.see(view(pictures)) for view in views], dim=1)
-        return by_view @ torch.cat([self.read(text) for text in texts]).T
+        return self.see_views(pictures, views) @ torch.cat([self.read(text) for text in texts]).T
+
+    def see_views(self, pictures: Tensor, views: Sequence[View]) -> Tensor:
+        return torch.stack([self.see(view(pictures)) for view in views], dim=1)
 
     def see(self, pictures: Tensor) -> Tensor:
         """Unit vectors, as `read` gives for a text."""

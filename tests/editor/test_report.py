@@ -28,6 +28,7 @@ def report(browser, out):
 
     def opened(*methods, at="#rate"):
         command = f"evaluate --limit 2 --seeds 1 --views flip_vertical --judge pocket --out {out}"
+        command += " --ghost-samples 4"
         assert main([*command.split(), "--methods", *(methods or METHODS)]) == 0
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(error.name))

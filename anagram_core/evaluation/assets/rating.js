@@ -8,7 +8,8 @@ const SHEET = "anagram-ratings-"; // version 0.1.0 stored a sheet for each repor
 const stored = (key) => JSON.parse(localStorage.getItem(key));
 
 // Methods with the same settings share their pictures.
-const candidates = new Map(data.pictures.map((picture) => [picture.picture, picture]));
+const contenders = data.pictures.filter(({ method }) => method !== "overlay");
+const candidates = new Map(contenders.map((picture) => [picture.picture, picture]));
 
 // This report's own comes last, and so wins where a picture is in two.
 function oldSheets() {

@@ -17,10 +17,15 @@ function showSummary() {
   const pairs = new Set(data.pictures.map(({ prompts }) => JSON.stringify(prompts))).size;
   byId("about").textContent =
     `Model: ${data.model}. Judge: ${data.judge}. A success is a picture in whose every view the ` +
-    `judge names the right subject among ${data.subjects.length}. Ranges are 95% intervals, ` +
+    `judge names the right subject among ${data.subjects.length}, and which is no ghost: a double ` +
+    `exposure, as an overlay is. The ghost test is right on at least ` +
+    `${percent(Math.min(...Object.values(data.ghost_test_accuracy)))} of its held-out examples. ` +
+    `Ranges are 95% intervals, ` +
     `${pairs > 1 ? `from ${pairs} prompt pairs` : "for this one prompt pair"}. Timed on: ${hardware}.`;
   const columns = [
     ["success", "success", percent],
+    ["named right", "named_right", percent],
+    ["ghosts", "ghost", percent],
     ["A_min", "a_min", decimals(3)],
     ["A_avg", "a_avg", decimals(3)],
     ["concealment", "concealment", decimals(3)],
@@ -114,7 +119,7 @@ function showGallery() {
     .filter(({ success }) => success || !byId("successes").checked)
     .map((picture) =>
       figureOf(picture, 0, (side) => {
-        const verdict = picture.success ? "✓" : "✗";
+        const verdict = picture.success ? "✓" : picture.ghost ? "✗ ghost;" : "✗";
         return `${verdict} seen as ${picture.named[side]}; A_min ${picture.a_min.toFixed(3)}`;
       }),
     );

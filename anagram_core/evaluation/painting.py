@@ -1,11 +1,10 @@
-"""Painting and judging the trials that are not on disk yet."""
+"""Painting the pictures of an evaluation that are not on disk yet."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import replace
 from functools import partial
-from itertools import batched
 from typing import Any
 
 import torch
@@ -13,23 +12,25 @@ from torch import Tensor
 from tqdm import tqdm
 
 from ..io.files import make_folder
-from ..io.images import read_pixels, save_image, to_image
+from ..io.images import save_image, to_bytes, to_image
 from ..models.devices import device_name
 from ..models.loading import Model
 from ..models.patching import swapped
-from ..models.sources import fingerprint
 from ..models.unet import UNetDenoiser
 from ..s2co.batching import plan_batches
 from ..s2co.conditioning import Conditioning
 from ..s2co.denoiser import Prediction
 from ..s2co.job import Job, Prompt
+from ..s2co.pipeline import paint
+from ..s2co.result import Result
 from ..scoring.judge import Judge
-from ..scoring.picking import best_pictures
-from ..scoring.scores import Scores
+from ..scoring.picking import Picture, best_pictures
+from ..scoring.scores import side_by_side
 from ..views import View
-from .plan import MEASURED, Plan, Trial, digest
+from .ghosts import overlaid
+from .plan import MEASURED, Plan, Solid, Trial, is_whole
 
-_JUDGED_AT_ONCE = 16
+_SECOND_SEEDS = 2**32
 _BACKWARD = 1.03  # on SDXL, the way back to the inputs costs this many forwards
 
 
@@ -47,6 +48,9 @@ def paint_missing(
                     trials, missing = missing[:at_once], missing[at_once:]
                     _paint(trials, model(), picker() if method.best_of > 1 else None, batch)
                     bar.update(len(trials))
+    make_folder(plan.folder / "solids")
+    if solids := [solid for solid in plan.solids if not is_whole(solid.path)]:
+        _paint_solids(solids, plan, model(), batch)
 
 
 def _job(trials: Sequence[Trial], model: Model, batch: int | None) -> Job:
@@ -66,7 +70,7 @@ def _paint(trials: Sequence[Trial], model: Model, picker: Judge | None, batch: i
     with _counting_rows(model.denoiser) as costs:
         pairs = [trial.pair for trial in trials]
         batches = best_pictures(job, model.denoiser, model.vae, best_of, picker, pairs)
-        pictures = [*each for each in batches]
+        pictures = _overlays(job, model) if trials[0].method.overlays else [*b for b in batches]
     shared = {
         "seconds": (time.perf_counter() - started) / len(trials),
         "rows": sum(costs) / len(trials),
@@ -78,44 +82,27 @@ def _paint(trials: Sequence[Trial], model: Model, picker: Judge | None, batch: i
         trial.write(shared | {measure: getattr(picture, measure) for measure in MEASURED})
 
 
-def judge_missing(
-    plan: Plan, name: str, judge: Callable[[], Judge], caption: str
-) -> list[dict[str, Any]]:
-    """Return a full record of every trial, with the verdict of the judge called `name`."""
-    captions = [caption.replace("{}", subject) for subject in plan.subjects]
-    question = digest([name, captions, *fingerprint(name)])
-
-    def unjudged(trials: list[Trial]) -> list[Trial]:
-        return [trial for trial in trials if question not in trial.read()["verdicts"]]
-
-    with tqdm(desc="judging", total=len(unjudged(plan.all_trials()))) as bar:
-        for method in plan.methods:
-            for view in plan.views:
-                missing = unjudged(plan.trials(method, view))
-                for trials in batched(missing, _JUDGED_AT_ONCE, strict=False):
-                    _judge(trials, judge(), captions, question)
-                    bar.update(len(trials))
-    return [_full_record(trial, question) for trial in plan.all_trials()]
+def _overlays(job: Job, model: Model) -> list[Picture]:
+    """The cheat: each subject is painted alone, from noise of its own."""
+    view, alone = job.views[1], []
+    for side, prompt in enumerate(job.prompts):
+        seeds = [seed + side * _SECOND_SEEDS for seed in job.seeds]
+        single = replace(job, prompts=[prompt._replace(view=View())], seeds=seeds)
+        alone.append(Result.join(list(paint(single, model.denoiser, model.vae))))
+    first, second = (result.pictures(model.vae) for result in alone)
+    maps: list[Any] = [result.attention for result in alone]
+    apart = side_by_side(torch.cat([maps[0], view.carry_back(maps[1])])).tolist()
+    columns = to_bytes(overlaid(first, second, view)), job.seeds, apart
+    return [Picture(*row, structure_left=1.0, diverged=False) for row in zip(*columns, strict=True)]
 
 
-def _judge(trials: Sequence[Trial], judge: Judge, captions: list[str], question: str) -> None:
-    subjects = trials[0].plan.subjects
-    pictures = torch.stack([read_pixels(trial.picture_path) for trial in trials]) / 255
-    similarities = judge.similarity(pictures, (View(), trials[0].view), captions)
-    for trial, similarity in zip(trials, similarities, strict=True):
-        scores = Scores.of(similarity[:, [subjects.index(prompt) for prompt in trial.pair]])
-        named = [subjects[index] for index in similarity.argmax(1)]
-        record = trial.read()
-        verdict = {"named": named, "success": tuple(named) == trial.pair}
-        record["verdicts"][question] = asdict(scores) | verdict
-        trial.write(record)
-
-
-def _full_record(trial: Trial, question: str) -> dict[str, Any]:
-    record = trial.read()
-    verdict = record.pop("verdicts")[question]
-    what = {"method": trial.method.name, "view": trial.view.name, "seed": trial.seed}
-    return {"picture": trial.key, "prompts": list(trial.pair), **what, **record, **verdict}
+def _paint_solids(solids: Sequence[Solid], plan: Plan, model: Model, batch: int | None) -> None:
+    cond = Conditioning.join([model.encode(solid.prompt, "") for solid in solids], axis=1)
+    seeds, empty = [solid.seed for solid in solids], partial(model.embed, "")
+    job = Job([Prompt(View(), cond)], plan.plain, model.size(plan.size), seeds, None, empty, batch)
+    pictures = (each for part in best_pictures(job, model.denoiser, model.vae) for each in part)
+    for solid, picture in zip(tqdm(solids, "painting for the ghost test"), pictures, strict=True):
+        save_image(to_image(picture.pixels), solid.path)
 
 
 @contextmanager
