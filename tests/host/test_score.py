@@ -8,6 +8,7 @@ from anagram_core import Judge, View
 from anagram_core.models.sources import POCKET
 from benchmarks.host import HostError
 from tests.host.graphs import (
+    SDXL,
     batched,
     decoded,
     empty,
@@ -76,10 +77,11 @@ def test_a_judge_loads_from_the_model_folder(host, run):
 
 
 def test_with_the_stock_encoder_the_words_must_be_typed(run):
-    latent = BATCH.changed(prompt_1=stock_prompt("a duck"))
+    latent = sampler(SDXL, prompt_1=stock_prompt("a duck", SDXL))
+    score = scored(latent).changed(picture=decoded(latent, SDXL))[1]
     with pytest.raises(HostError, match="Type each view's prompt"):
-        run(scored(latent)[1])
-    assert "A_min" in run(scored(latent, prompts="a duck\r\n\r\na rabbit\n")[1])
+        run(score)
+    assert "A_min" in run(score.changed(prompts="a duck\r\n\r\na rabbit\n"))
 
 
 def test_views_in_place_of_the_picture_are_refused(run):
