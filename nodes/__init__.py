@@ -4,6 +4,7 @@ from comfy_api.latest import ComfyExtension, io
 
 from .attention import AttentionCapture, AttentionMaps, LossPlot
 from .conditioning import SetNegative, SetPicture, SetView, SetWeight, TextEncode
+from .host.links import add_implied_links
 from .host.validation import validated
 from .loader import PocketLoader
 from .output import Animate, Preview, Print
@@ -16,6 +17,7 @@ class AnagramExtension(ComfyExtension):
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
         add_judges_folder()
         add_test_card_route()
+        add_implied_links()
         nodes = [
             PocketLoader,
             TextEncode,

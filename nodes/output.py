@@ -10,12 +10,13 @@ import numpy as np
 import torch
 from comfy.model_management import throw_exception_if_processing_interrupted
 from comfy.utils import ProgressBar
-from comfy_api.latest import io, ui
+from comfy_api.latest import io
 from PIL import Image
 from torch import Tensor
 
 from ..anagram_core.errors import AnagramError
 from ..anagram_core.io.files import make_folder, write_new
+from ..anagram_core.io.images import to_image
 from ..anagram_core.options import options_of
 from ..anagram_core.render.animation import Animation, Reveal, check_length
 from ..anagram_core.render.lettering import captions_for
@@ -32,7 +33,22 @@ from .sockets import CATEGORY, ViewSocket, pixels_of, widget
 _NO_FILE = "frames only"
 
 
-class Preview(io.ComfyNode):
+class _Showing(io.ComfyNode):
+    """Its inputs that take sampling are lazy, so that wrong wiring is refused before any."""
+
+    @classmethod
+    def check_lazy_status(cls, words: str, view: View | None = None, **inputs: Any) -> list[str]:
+        if ("latent" in inputs) == (view is not None):
+            raise AnagramError(
+                "The views must come from one place. Connect either the sampler's latent or an "
+                "Anagram View."
+            )
+        if isinstance(view, View):
+            _views_and_captions(None, view, words)
+        return [name for name, value in inputs.items() if value is None]
+
+
+class Preview(_Showing):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(
@@ -44,9 +60,13 @@ class Preview(io.ComfyNode):
                 _picture_input(),
                 *_view_inputs(),
                 ScoresSocket.Input(
-                    "scores", optional=True, tooltip="From Anagram Score, to show in the captions."
+                    "scores",
+                    optional=True,
+                    lazy=True,
+                    tooltip="From Anagram Score, to show in the captions.",
                 ),
                 _words_input(),
+                _transparency_input(),
             ],
             is_output_node=True,
         )
@@ -59,6 +79,7 @@ class Preview(io.ComfyNode):
         latent: dict[str, Any] | None = None,
         view: View | None = None,
         scores: Scored | None = None,
+        transparency: Tensor | None = None,
     ) -> io.NodeOutput:
         views, captions = _views_and_captions(latent, view, words)
         overlays = [{}] * len(picture) if latent is None else _overlays(latent, len(picture))
@@ -68,7 +89,7 @@ class Preview(io.ComfyNode):
                 () if scores is None else _scores_of(picture[at], scores),
                 overlays[at],
             )
-            for at, pixels in enumerate(pixels_of(picture))
+            for at, pixels in enumerate(pixels_of(picture, transparency))
         ]
         folder = Path(folder_paths.get_temp_directory(), "anagram")
         make_folder(folder)
@@ -112,7 +133,7 @@ def _scores_of(image: Tensor, scored: Scored) -> tuple[float, ...]:
     )
 
 
-class Animate(io.ComfyNode):
+class Animate(_Showing):
     @classmethod
     def define_schema(cls) -> io.Schema:
         def setting(name: str, option: Any) -> Any:
@@ -134,6 +155,7 @@ class Animate(io.ComfyNode):
                 _prefix_input(),
                 _words_input(),
                 *(setting(name, option) for name, option in options_of(Reveal)),
+                _transparency_input(),
             ],
             outputs=[
                 io.Image.Output(display_name="frames", tooltip="For Create Video, or the like."),
@@ -151,6 +173,7 @@ class Animate(io.ComfyNode):
         words: str,
         latent: dict[str, Any] | None = None,
         view: View | None = None,
+        transparency: Tensor | None = None,
         **settings: Any,
     ) -> io.NodeOutput:
         reveal, (batch, height, width, _) = Reveal(**settings), picture.shape
@@ -158,22 +181,22 @@ class Animate(io.ComfyNode):
         check_length(batch * len(animation), *animation.size)
         images = torch.empty(batch * len(animation), *animation.size[::-1], 3)
         bar, saved = ProgressBar(len(images)), []
-        for pixels, reel in zip(pixels_of(picture), images.split(len(animation)), strict=True):
+        reels = images.split(len(animation))
+        for at, pixels in enumerate(pixels_of(picture, transparency)):
             frames = []
-            for frame, image in zip(animation.frames(pixels), reel, strict=True):
+            for frame, image in zip(animation.frames(to_image(pixels)), reels[at], strict=True):
                 throw_exception_if_processing_interrupted()
                 frames.append(frame)
                 image.copy_(torch.from_numpy(np.array(frame))).div_(255)
                 bar.update(1)
             if format != _NO_FILE:
                 movie = encoded(frames, reveal.fps, format)
-                saved += _save_output(filename_prefix, {f".{format}": movie})
-        # The editor takes an animated file that is not a WebP for a video.
-        shown = ui.SavedImages(saved, is_animated=format != "gif") if saved else None
-        return io.NodeOutput(images, float(reveal.fps), ui=shown)
+                saved += _save_output(filename_prefix, at, animation.size, {f".{format}": movie})
+        # Not as `images`: the editor's own preview plays no GIF, and keeps a stale player.
+        return io.NodeOutput(images, float(reveal.fps), ui={"files": saved})
 
 
-class Print(io.ComfyNode):
+class Print(_Showing):
     @classmethod
     def define_schema(cls) -> io.Schema:
         settings = [
@@ -185,7 +208,14 @@ class Print(io.ComfyNode):
             display_name="Anagram Print",
             category=CATEGORY,
             description="Saves a PDF at true size, with a puzzle's cuts or a mirror's outline.",
-            inputs=[_picture_input(), *_view_inputs(), *settings, _prefix_input(), _words_input()],
+            inputs=[
+                _picture_input(),
+                *_view_inputs(),
+                *settings,
+                _prefix_input(),
+                _words_input(),
+                _transparency_input(),
+            ],
             is_output_node=True,
         )
 
@@ -197,29 +227,39 @@ class Print(io.ComfyNode):
         words: str,
         latent: dict[str, Any] | None = None,
         view: View | None = None,
+        transparency: Tensor | None = None,
         **options: Any,
     ) -> io.NodeOutput:
         settings, saved = PrintSettings(**options), []
         views, captions = _views_and_captions(latent, view, words)
-        for pixels in pixels_of(picture):
+        for at, image in enumerate(map(to_image, pixels_of(picture, transparency))):
             throw_exception_if_processing_interrupted()
-            saved += _save_output(filename_prefix, printed(pixels, views, captions, settings))
+            files = printed(image, views, captions, settings)
+            saved += _save_output(filename_prefix, at, image.size, files)
         return io.NodeOutput(ui={"files": saved})
 
 
 def _picture_input() -> Any:
-    return io.Image.Input("picture", tooltip="Anagram Decode's picture, not its views.")
+    return io.Image.Input("picture", lazy=True, tooltip="Anagram Decode's picture, not its views.")
 
 
 def _view_inputs() -> list[Any]:
     return [
         io.Latent.Input(
-            "latent", optional=True, tooltip="From the sampler. It holds the views and prompts."
+            "latent",
+            optional=True,
+            lazy=True,
+            tooltip="It holds the views and prompts. Unconnected, it is the one that was decoded.",
         ),
         ViewSocket.Input(
             "view", optional=True, tooltip="The second view, for a picture that has no latent."
         ),
     ]
+
+
+def _transparency_input() -> Any:
+    tooltip = "Where the picture is clear. Unconnected, it is the mask of its Load Image."
+    return io.Mask.Input("transparency", optional=True, lazy=True, tooltip=tooltip)
 
 
 def _words_input() -> Any:
@@ -228,28 +268,25 @@ def _words_input() -> Any:
 
 
 def _views_and_captions(
-    latent: dict[str, Any] | None, view: View | None, words: str = ""
+    latent: dict[str, Any] | None, view: View | None, words: str
 ) -> tuple[Sequence[View], Sequence[str]]:
-    views: Sequence[View]
-    if latent is not None and view is None:
-        views, prompts = views_and_prompts(latent)
-    elif view is not None and latent is None:
-        views, prompts = (View(), view), []
-    else:
-        raise AnagramError(
-            "The views must come from one place. Connect either the sampler's latent or a view."
-        )
+    views, prompts = ((View(), view or View()), []) if latent is None else views_and_prompts(latent)
     typed = [caption.strip() for caption in words.split("|")] if words.strip() else []
     return views, captions_for(views, typed, prompts)
 
 
 def _prefix_input() -> Any:
-    return io.String.Input("filename_prefix", default="anagram", tooltip="How file names begin.")
+    tooltip = "How file names begin. As in Save Image, it may hold %date:yyyy-MM-dd% or %width%."
+    return io.String.Input("filename_prefix", default="anagram", tooltip=tooltip)
 
 
-def _save_output(prefix: str, contents: dict[str, bytes]) -> list[Any]:
+def _save_output(
+    prefix: str, place: int, size: tuple[int, int], contents: dict[str, bytes]
+) -> list[dict[str, str]]:
     """A file for each suffix, numbered by the host, which refuses a prefix that leads outside."""
-    output = folder_paths.get_output_directory()
-    folder, name, counter, subfolder, _ = folder_paths.get_save_image_path(prefix, output)
+    output, prefix = folder_paths.get_output_directory(), prefix.replace("%batch_num%", str(place))
+    folder, name, counter, subfolder, _ = folder_paths.get_save_image_path(prefix, output, *size)
     paths = write_new(Path(folder, f"{name}_{counter:05}_{next(iter(contents))}"), contents)
-    return [ui.SavedResult(path.name, subfolder, io.FolderType.output) for path in paths]
+    # A deleted file's name is used again, and the editor and the browser must see a new file.
+    about = {"subfolder": subfolder, "type": "output", "version": uuid4().hex}
+    return [{"filename": path.name} | about for path in paths]

@@ -12,7 +12,7 @@ from anagram_core.errors import AnagramError
 from anagram_core.io.images import to_image
 from anagram_core.render.animation import Animation, Reveal
 from anagram_core.render.frames import BACKDROP, MoveDrawer
-from anagram_core.render.lettering import font, wrapped
+from anagram_core.render.lettering import length, wrapped
 from anagram_core.render.motion import tour_of
 from anagram_core.views import VIEWS, View
 
@@ -32,7 +32,7 @@ def frames_of(names, pixels, prompts=None, **settings):
     views, (height, width) = [View.parse(name) for name in names], pixels.shape[1:]
     reveal = Reveal(**{"size": max(height, width), "fps": 10, "hold": 0.1} | settings)
     animation = Animation((width, height), views, prompts or [""] * len(views), reveal)
-    frames = [np.asarray(frame) for frame in animation.frames(pixels)]
+    frames = [np.asarray(frame) for frame in animation.frames(to_image(pixels))]
     assert len(frames) == len(animation)
     return frames
 
@@ -113,7 +113,7 @@ def test_a_long_caption_is_cut_to_fit():
     lines = wrapped("an oil painting of " * 50, 20, 300, 2)
     assert len(lines) == 2
     assert lines[-1].endswith("…")
-    assert all(200 < font(20).getlength(line) <= 300 for line in lines)
+    assert all(200 < length(line, 20) <= 300 for line in lines)
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import torch
 
 from anagram_core import Anagram, View
 from anagram_core.cli import main
+from anagram_core.io.images import to_image
 from anagram_core.render.marks import Marks
 from anagram_core.render.printing import PrintSettings, printed
 
@@ -17,7 +18,8 @@ RED = torch.tensor([255, 0, 0], dtype=torch.uint8).view(3, 1, 1).expand(3, 64, 6
 
 
 def files_for(view, pixels=RED, captions=("", ""), **settings):
-    return printed(pixels, [View(), View.parse(view)], captions, PrintSettings(**settings))
+    views = [View(), View.parse(view)]
+    return printed(to_image(pixels), views, captions, PrintSettings(**settings))
 
 
 def pictures_on(pdf):
@@ -121,7 +123,7 @@ def test_a_chain_that_cannot_all_be_marked_says_so():
 
 def test_a_caption_cannot_change_the_page():
     plain, odd = (
-        files_for("jigsaw", captions=("", words)) for words in ("", ") Tj \\ endstream </svg> 猫")
+        files_for("jigsaw", captions=("", words)) for words in ("", ") Tj \\ endstream </svg> é")
     )
     assert words_in(odd[".pdf"]) == words_in(plain[".pdf"])
     assert odd[".pdf"] != plain[".pdf"]

@@ -3,14 +3,10 @@
 import { api } from "../../scripts/api.js";
 import { app } from "../../scripts/app.js";
 import { addElement, addressOf, watch, watchOutput } from "./node_parts.js";
+import { chainOf, makesView } from "./view_chain.js";
 import { Viewer } from "./viewer.js";
 
-const VIEW = "ANAGRAM_VIEW";
-const BYPASSED = 4;
-
-function makesView(node) {
-  return node.comfyClass?.startsWith("Anagram") && node.outputs?.[0]?.type === VIEW;
-}
+const PATIENCE_MS = 30_000;
 
 function addPreview(node) {
   const published = (filename) => addressOf({ filename, subfolder: "anagram", type: "temp" });
@@ -20,29 +16,25 @@ function addPreview(node) {
   watchOutput(node, "anagram", ([filename]) => viewer.open(fetch(published(filename))));
 }
 
-/** The view nodes that lead to `node`, first to last. Null if only a run would tell the view. */
-function chainOf(node, later = []) {
-  if (!node || later.includes(node) || !(makesView(node) || node.isVirtualNode)) return null;
-  const linked = [...node.inputs.keys()].filter((slot) => node.isInputConnected(slot));
-  if (makesView(node) && linked.some((slot) => node.inputs[slot].type !== VIEW)) return null;
-  const earlier = linked.length ? chainOf(node.getInputNode(linked[0]), [...later, node]) : [];
-  if (!earlier || node.isVirtualNode || node.mode === BYPASSED) return earlier;
-  const saved = node.widgets.filter((widget) => widget.serialize !== false);
-  const values = Object.fromEntries(saved.map(({ name, value }) => [name, value]));
-  return [...earlier, { node: node.comfyClass, values }];
-}
-
 function addTestCard(node) {
   const viewer = new Viewer((address) => address);
   viewer.element.classList.add("anagram-card");
   addElement(node, "viewer", viewer.element, 150);
   const show = async (chain) => {
     if (!chain) return viewer.say("This view depends on another node, so has no test card.");
-    const body = JSON.stringify(chain);
-    await viewer.open(api.fetchApi("/anagram/test_card", { method: "POST", body }));
+    const [body, signal] = [JSON.stringify(chain), AbortSignal.timeout(PATIENCE_MS)];
+    const request = api.fetchApi("/anagram/test_card", { method: "POST", body, signal });
+    if (!(await viewer.open(request))) return false;
     viewer.goTo(1);
   };
-  watch(node, () => chainOf(node), show);
+  let before;
+  const settled = () => {
+    const chain = chainOf(node);
+    const isStill = JSON.stringify(chain) === before;
+    before = JSON.stringify(chain);
+    return isStill ? chain : undefined; // a setting that is being dragged asks for no card
+  };
+  watch(node, settled, show);
 }
 
 app.registerExtension({

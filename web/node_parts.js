@@ -4,6 +4,7 @@ import { api } from "../../scripts/api.js";
 import { app } from "../../scripts/app.js";
 
 const WATCH_MS = 300;
+const RETRY_MS = 2000;
 const WIDGET_MARGINS = 20;
 
 /** Put an element on a node. It is neither sent with the queue nor saved in the workflow. */
@@ -15,6 +16,19 @@ export function addElement(node, name, element, height) {
     serialize: false,
   });
   widget.serialize = false;
+  element.dataset.captureWheel = true; // or Nodes 2.0 would let nothing in it scroll
+  element.addEventListener("wheel", passWheelOn, { passive: false });
+}
+
+/** The wheel zooms the graph over an element too, unless there is something to scroll. */
+function passWheelOn(event) {
+  const path = event.composedPath();
+  const scrolls = (part) =>
+    part.scrollHeight > part.clientHeight && getComputedStyle(part).overflowY === "auto";
+  if (!event.ctrlKey && path.slice(0, path.indexOf(event.currentTarget) + 1).some(scrolls)) return;
+  event.preventDefault();
+  event.stopPropagation();
+  app.canvas.canvas.dispatchEvent(new WheelEvent("wheel", event));
 }
 
 /** The URL of a file that the server has saved: {filename, subfolder, type}. */
@@ -24,15 +38,26 @@ export function addressOf(file) {
 
 /**
  * Call `react` whenever `read` gives something new. Values change by typing, undo, a new link or a
- * change of tab, and no one event tells of them all.
+ * change of tab, and no one event tells of them all. One reaction ends before the next begins, and
+ * one that gives `false` is tried again.
  */
 export function watch(node, read, react) {
-  let timer, last;
-  const check = () => {
+  let timer, last, busy;
+  const check = async () => {
+    if (busy) return;
     const now = node.graph ? read() : undefined;
     const text = JSON.stringify(now);
-    if (text !== last && now !== undefined) react(now);
+    if (text === last) return;
     last = text;
+    if (now === undefined) return;
+    busy = true;
+    try {
+      if ((await react(now)) !== false) return;
+      last = undefined;
+      await new Promise((resume) => setTimeout(resume, RETRY_MS));
+    } finally {
+      busy = false;
+    }
   };
   const follow = (event, action) => {
     const earlier = node[event];

@@ -1,23 +1,13 @@
 // The viewer: a picture that moves to each of its views. It knows nothing of the editor.
 // What it shows comes from anagram_core/render/viewer.py.
 
+import { button, element, stepper } from "./elements.js";
 import { drawMove, drawStill, scratchOf } from "./motion.js";
 
 const OVERLAY_OPACITY = 0.65;
 const GONE = "The server no longer has this picture. Run the workflow again.";
+const SILENT = "The server does not answer. Trying again…";
 const stillness = matchMedia("(prefers-reduced-motion: reduce)");
-
-/** Text is only ever appended as text, so a prompt that holds HTML stays a prompt. */
-function element(tag, name, properties = {}, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.className = `anagram-${name}`;
-  made.append(...children);
-  return made;
-}
-
-function button(name, title, pressed, onclick, ...children) {
-  return element("button", name, { title, ariaPressed: pressed, onclick }, ...children);
-}
 
 async function loadImage(address) {
   const image = Object.assign(new Image(), { src: address });
@@ -41,7 +31,6 @@ export class Viewer {
   #view = 0; // where the picture rests, or last rested
   #goal = 0;
   #moving = false;
-  #openings = 0;
   #loads = 0;
 
   /** `addressOf` turns the name of an image into its URL. */
@@ -65,7 +54,6 @@ export class Viewer {
   /** Show words in place of a picture. */
   say(text) {
     this.#show = null;
-    this.#openings++;
     this.#loads++;
     this.canvas.hidden = true;
     this.message.textContent = text;
@@ -74,19 +62,19 @@ export class Viewer {
     delete this.element.dataset.view;
   }
 
-  /** Show what the server answers, unless something newer has been asked for meanwhile. */
+  /** Show what the server answers, and return whether it did answer. */
   async open(request) {
-    const opening = ++this.#openings;
-    const show = await request.then((answer) => answer.json()).catch(() => ({ error: GONE }));
-    if (opening !== this.#openings) return;
-    this.say(show.error ?? "");
-    if (show.error) return;
+    const read = (answer) => (answer.status === 404 ? { error: GONE } : answer.json());
+    const show = await request.then(read).catch(() => null);
+    this.say(show ? (show.error ?? "") : SILENT);
+    if (!show?.pictures) return Boolean(show);
     this.#show = show;
     this.#picture = this.#view = this.#goal = 0;
     this.#moving = false;
     this.#stills = [];
     if (!(this.#overlay in show.pictures[0].overlays)) this.#overlay = null;
     await this.#load();
+    return true;
   }
 
   next() {
@@ -143,9 +131,9 @@ export class Viewer {
     if (!this.#moving) this.#rest();
   }
 
-  #step(by) {
+  #pick(picture) {
     const count = this.#show.pictures.length;
-    this.#picture = (this.#picture + by + count) % count;
+    this.#picture = (picture + count) % count;
     this.#load();
   }
 
@@ -170,14 +158,9 @@ export class Viewer {
       );
     const toggle = (name) =>
       button("tool", `Key: ${name[0]}`, name === this.#overlay, () => this.#toggle(name), name);
-    const stepper = [
-      button("tool", "The picture before", null, () => this.#step(-1), "‹"),
-      element("span", "count", {}, `${this.#picture + 1} / ${pictures.length}`),
-      button("tool", "The next picture", null, () => this.#step(1), "›"),
-    ];
     this.captions.replaceChildren(...captions.map(caption));
     this.tools.replaceChildren(
-      ...(pictures.length > 1 ? stepper : []),
+      ...stepper(this.#picture, pictures.length, (picture) => this.#pick(picture)),
       ...Object.keys(overlays).map(toggle),
     );
   }
@@ -185,12 +168,12 @@ export class Viewer {
   #onKey(event) {
     const action = {
       " ": () => this.next(),
-      ArrowLeft: () => this.#step(-1),
-      ArrowRight: () => this.#step(1),
+      arrowleft: () => this.#pick(this.#picture - 1),
+      arrowright: () => this.#pick(this.#picture + 1),
       a: () => this.#toggle("attention"),
       f: () => this.#toggle("fusion"),
       ...Object.fromEntries([1, 2, 3, 4].map((key) => [key, () => this.goTo(key - 1)])),
-    }[event.key];
+    }[event.key.toLowerCase()];
     if (!action || !this.#show || event.ctrlKey || event.metaKey || event.altKey) return;
     // The editor has shortcuts of its own on these keys.
     event.preventDefault();

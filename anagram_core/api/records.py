@@ -11,6 +11,7 @@ lazy from importlib.metadata import version
 from PIL.PngImagePlugin import PngInfo
 
 from ..errors import AnagramError
+from ..io.files import later_runs
 from ..io.images import opened
 from ..s2co.keywords import check_prompt
 from ..views import View, check_views
@@ -77,6 +78,16 @@ def pictures_in(path: Path) -> list[Path]:
     if not pictures:
         raise AnagramError(f"There is no picture at {path}. Give a file, or generate's folder.")
     return pictures
+
+
+def latest_picture(path: Path) -> Path:
+    """The picture at `path`, or the one that `generate` last wrote there."""
+    runs = [path, *later_runs(path).values()]
+    made = ([*run.glob(PICTURE)] or sorted(run.glob(f"seed-*/{PICTURE}")) for run in runs[::-1])
+    picture, *others = next(filter(None, made), None) or pictures_in(path)
+    if others:
+        raise AnagramError(f"There are several pictures in {path}. Name one, such as {picture}.")
+    return picture
 
 
 def _checked(text: str | bytes) -> Record:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from PIL import Image, ImageDraw
+from PIL import Image
 from torch import Tensor
 
 from ..io.files import reserved_folder, write_json
 from ..io.images import save_image, to_image
-from ..render.lettering import font
+from ..render.lettering import missing_letters, write
 from .records import PICTURE, RECORD, Record, as_png_text, views_of
 
 _GAP, _CAPTION = 8, 20
@@ -44,17 +44,17 @@ class Anagram:
 
 
 def sheet(anagrams: Sequence[Anagram]) -> Image.Image:
-    """Each anagram's views side by side, under their prompts."""
+    """Each anagram's views side by side, under their prompts where a font has the letters."""
     return sheet_of([captioned_views(anagram) for anagram in anagrams])
 
 
 def captioned_views(anagram: Anagram, longest_side: int | None = None) -> list[Image.Image]:
     cells = []
-    for view, prompt in zip(anagram.views, anagram.record["prompts"], strict=True):
+    for at, (view, prompt) in enumerate(zip(anagram.views, anagram.record["prompts"], strict=True)):
         if longest_side:
             view.thumbnail((longest_side, longest_side))
         cell = Image.new("RGB", (view.width, view.height + _CAPTION), _PAPER)
-        ImageDraw.Draw(cell).text((0, 2), " ".join(prompt.split()), "black", font(13))
+        write(cell, [f"view {at + 1}" if missing_letters(prompt) else prompt], 2, 13, "black")
         cell.paste(view, (0, _CAPTION))
         cells.append(cell)
     return cells

@@ -9,11 +9,11 @@ from typing import Any
 
 lazy from tqdm import tqdm
 
-from ..api.records import PICTURE, Record, pictures_in, record_of, views_of
+from ..api.records import Record, latest_picture, pictures_in, record_of, views_of
 from ..api.request import views_for
 from ..errors import AnagramError
 from ..io.files import make_folder, write_new
-from ..io.images import read_pixels
+from ..io.images import read_image, read_pixels
 from ..models.devices import choose_device
 from ..models.sources import JUDGE, locate_judge
 from ..render.animation import Animation, Reveal
@@ -32,14 +32,18 @@ def add_to(commands: Any) -> None:
     _add_score(commands)
 
 
-def _add_animate(commands: Any) -> None:
-    parser = commands.add_parser("animate", help="make a looping reveal: GIF, WebP or MP4")
-    parser.set_defaults(run=_animate)
-    parser.add_argument("path", type=Path, help="a picture, or a folder that generate wrote")
+def _add_picture(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("path", type=Path, help="a picture, or generate's folder for its latest")
     parser.add_argument(
         "prompts", nargs="*", metavar="CAPTION", help="default: the prompts saved with the picture"
     )
     add_view(parser)
+
+
+def _add_animate(commands: Any) -> None:
+    parser = commands.add_parser("animate", help="make a looping reveal: GIF, WebP or MP4")
+    parser.set_defaults(run=_animate)
+    _add_picture(parser)
     parser.add_argument(
         "--out", type=Path, help="a .gif, .webp or .mp4 (default: reveal.gif, beside the picture)"
     )
@@ -54,18 +58,17 @@ def _animate(parsed: argparse.Namespace) -> None:
     if (format := out.suffix[1:].lower()) not in FORMATS:
         raise AnagramError(f"{out} names no format. End it in one of: .{', .'.join(FORMATS)}.")
 
-    pixels = read_pixels(picture)
-    animation = Animation((pixels.shape[2], pixels.shape[1]), views, captions, reveal)
+    image = read_image(picture)
+    animation = Animation(image.size, views, captions, reveal)
     make_folder(out.parent)
-    frames = tqdm(animation.frames(pixels), total=len(animation), leave=False, disable=None)
+    frames = tqdm(animation.frames(image), total=len(animation), leave=False, disable=None)
     print(*write_new(out, {out.suffix: encoded(list(frames), reveal.fps, format)}))
 
 
 def _add_print(commands: Any) -> None:
     parser = commands.add_parser("print", help="make a PDF at true size, and an SVG of any cuts")
     parser.set_defaults(run=_print)
-    parser.add_argument("path", type=Path, help="a picture, or a folder that generate wrote")
-    add_view(parser)
+    _add_picture(parser)
     parser.add_argument("--out", type=Path, help="a .pdf (default: print.pdf, beside the picture)")
     add_options(parser, PrintSettings)
 
@@ -77,8 +80,8 @@ def _print(parsed: argparse.Namespace) -> None:
     if out.suffix.lower() != ".pdf":
         raise AnagramError(f"{out} is not the name of a PDF. End it in .pdf.")
 
-    captions = captions_for(views, (), record.get("prompts", ()))
-    print(*write_new(out, printed(read_pixels(picture), views, captions, settings)), sep="\n")
+    captions = captions_for(views, parsed.prompts, record.get("prompts", ()))
+    print(*write_new(out, printed(read_image(picture), views, captions, settings)), sep="\n")
 
 
 def _add_score(commands: Any) -> None:
@@ -125,9 +128,7 @@ def _score(parsed: argparse.Namespace) -> None:
 
 def _saved_anagram(path: Path, given: Sequence[str]) -> tuple[Path, Record, tuple[View, ...]]:
     """One picture, its record, and its views: upright and those `given`, or else the record's."""
-    picture, *others = pictures_in(path / PICTURE if (path / PICTURE).is_file() else path)
-    if others:
-        raise AnagramError(f"There are several pictures in {path}. Name one, such as {picture}.")
+    picture = latest_picture(path)
     record = record_of(picture)
     if not given and not record:
         raise AnagramError(f"{picture} does not say what its views are. Give them with --view.")

@@ -60,15 +60,22 @@ def make_folder(folder: Path) -> None:
 
 
 def unused_folder(folder: Path) -> Path:
-    """`folder`, or if that holds a result already, a new `run-N` inside it."""
+    """`folder`, or if that has been used, a `run-N` inside it that is higher than any there."""
     make_folder(folder)
-    if not (_holds_a_result(folder) or (folder / _SAVING).exists()):
+    runs = later_runs(folder)
+    if not (runs or _holds_a_result(folder) or (folder / _SAVING).exists()):
         return folder
-    for number in count(2):
+    for number in count(max([1, *runs]) + 1):
         with suppress(FileExistsError):
             (fresh := folder / f"run-{number}").mkdir()
             break
     return fresh
+
+
+def later_runs(folder: Path) -> dict[int, Path]:
+    """The `run-N` folders by their numbers, oldest first."""
+    numbers = ((path.name.removeprefix("run-"), path) for path in folder.glob("run-*/"))
+    return dict(sorted((int(number), path) for number, path in numbers if number.isdecimal()))
 
 
 @contextmanager

@@ -7,6 +7,7 @@ __lazy_modules__ = ["torch", "torch.nn.functional"]
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +60,8 @@ def read_image(source: Source, on_white: bool = False) -> Image.Image:
     colours, alpha = _colours_and_alpha(source)
     if alpha is None:
         return colours
-    pixels = np.stack([_sampled(np.asarray(band)) for band in (*colours.split(), alpha)])
+    bands = chain(map(colours.getchannel, "RGB"), [alpha])
+    pixels = np.stack([_sampled(np.asarray(band)).copy() for band in bands])
     white = on_white or _ground(torch.from_numpy(pixels) / 255)
     return _on("white" if white else "black", colours, alpha)
 
@@ -112,8 +114,10 @@ def _sampled[Grid: (Tensor, np.ndarray)](grid: Grid) -> Grid:
 
 def _colours_and_alpha(source: Source) -> tuple[Image.Image, Image.Image | None]:
     with opened(source) as stored:
-        image = _in_bytes(ImageOps.exif_transpose(stored))
-    plain = image.convert("RGBA") if image.has_transparency_data else image
+        image = stored.copy() if stored is source else stored
+        ImageOps.exif_transpose(image, in_place=True)
+    image = _in_bytes(image)
+    plain = image.convert("RGBA") if image.has_transparency_data and image.mode != "RGBA" else image
     alpha = plain.getchannel("A") if image.has_transparency_data else None
     colours = plain if plain.mode == "RGB" else plain.convert("RGB")
     if profile := stored.info.get("icc_profile"):
@@ -125,11 +129,12 @@ def _in_bytes(image: Image.Image) -> Image.Image:
     """Pillow would clip deep greys, not scale them."""
     if image.mode[0] not in "IF":
         return image
-    levels = np.asarray(image)
-    white = 1 if image.mode == "F" else 2**16 - 1
-    grey = (np.nan_to_num(levels / white).clip(0, 1) * 255).round().astype(np.uint8)
-    alpha = np.where(levels == image.info.get("transparency"), 0, 255).astype(np.uint8)
-    return Image.fromarray(np.stack([grey, alpha], -1))
+    levels, white = np.asarray(image), 1 if image.mode == "F" else 2**16 - 1
+    rows = [(np.nan_to_num(row / white).clip(0, 1) * 255).round().astype("u1") for row in levels]
+    grey = Image.fromarray(np.stack(rows))  # row by row, as all of it is large in floats
+    if "transparency" in image.info:
+        grey.putalpha(Image.fromarray(levels != image.info["transparency"]))
+    return grey
 
 
 def _in_srgb(image: Image.Image, profile: bytes) -> Image.Image:

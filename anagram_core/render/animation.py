@@ -1,22 +1,17 @@
 """A looping reveal: its settings, its limits and its frames."""
 
-from __future__ import annotations
-
-__lazy_modules__ = ["torch"]
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from PIL import Image, ImageDraw
-from torch import Tensor
+from PIL import Image
 
 from ..errors import AnagramError
-from ..io.images import to_image
 from ..options import Checked, option
 from ..views import View, check_fit
 from .frames import BACKDROP, MoveDrawer
-from .lettering import font, wrapped
+from .lettering import LINE_SPACING, wrapped, write
 from .motion import tour_of
+from .stills import stills_of
 
 MAX_FRAMES = 1500
 MAX_MEGAPIXELS = 500  # in all frames together: 6 GB as ComfyUI's floats
@@ -73,12 +68,9 @@ class Animation:
     def _length_of(self, leg: list[tuple[int, bool]]) -> int:
         return sum(self.counts[move] for move, _ in leg)
 
-    def frames(self, pixels: Tensor) -> Iterator[Image.Image]:
-        """Of (3, height, width) bytes. Each leg's last frame is its view, and the last loops."""
-        stills = [
-            to_image(view(pixels)).resize(self.picture_size, Image.Resampling.LANCZOS)
-            for view in self.tour.stills
-        ]
+    def frames(self, picture: Image.Image) -> Iterator[Image.Image]:
+        """Each leg's last frame is its view, and the last loops."""
+        stills = stills_of(picture, self.tour.stills, self.picture_size)
         drawers = [MoveDrawer(move, stills, self.own_size) for move in self.tour.moves]
         for view, leg in enumerate(self.tour.legs):
             yield from [self._captioned(stills[self.tour.rests[view]], view, 0)] * self.held
@@ -107,6 +99,5 @@ def _captions(prompts: Sequence[str], width: int, size: int) -> list[Image.Image
     height = 2 * round(size * (0.65 * lines + 0.4)) if lines else 0
     masks = [Image.new("L", (width, height)) for _ in prompts]
     for mask, text in zip(masks, texts, strict=True):
-        middle = width / 2, height / 2
-        ImageDraw.Draw(mask).text(middle, "\n".join(text), 255, font(size), "mm", align="center")
+        write(mask, text, (height - len(text) * LINE_SPACING * size) / 2, size, "white", True)
     return masks

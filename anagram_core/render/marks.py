@@ -11,6 +11,7 @@ from ..errors import AnagramError
 from ..views import Rearrangement, Step, Symmetry, View, Warp
 from ..views.mirrors import CylinderMirror, Mirror
 from ..views.pieces import circle
+from .directions import aids_for
 
 _USUAL_MM = 180.0
 _LEAST_MM, _MOST_MM = 10, 2000
@@ -53,6 +54,7 @@ class Marks:
                 notes.append(f"View {number}: {_how_to_look(first, edge)}")
             if any(isinstance(step, Rearrangement | Mirror) for step in steps[1:]):
                 notes.append(f"View {number}: what follows its {steps[0].label} is not marked.")
+            notes += [f"View {number}: {aid}" for aid in aids_for(view)]
         return Marks(*size, strokes(outlines), footprints, notes)
 
     def svg(self) -> str:

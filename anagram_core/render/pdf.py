@@ -10,6 +10,7 @@ from PIL import Image
 
 _POINTS_A_MM = 72 / 25.4
 _CATALOGUE, _PAGE_TREE, _RESOURCES = 1, 2, 3  # the objects' numbers
+_STRIP_ROWS = 256  # a picture is packed in strips, so that it is never copied whole
 
 
 class Pdf:
@@ -29,7 +30,11 @@ class Pdf:
             f"/Type /XObject /Subtype /Image /Width {image.width} /Height {image.height} "
             "/ColorSpace /DeviceRGB /BitsPerComponent 8"
         )
-        self._pictures.append(self._add_stream(image.tobytes(), about))
+        strips = (
+            image.crop((0, top, image.width, min(top + _STRIP_ROWS, image.height))).tobytes()
+            for top in range(0, image.height, _STRIP_ROWS)
+        )
+        self._pictures.append(self._add_stream(strips, about))
         return self._pictures[-1]
 
     def picture(self, stored: int, left: float, top: float, width: float, height: float) -> None:
@@ -61,7 +66,7 @@ class Pdf:
     def finish(self) -> bytes:
         pages = []
         for page in self._pages:
-            contents = self._add_stream("\n".join(page).encode())
+            contents = self._add_stream(["\n".join(page).encode()])
             links = f"/Parent {_PAGE_TREE} 0 R /Resources {_RESOURCES} 0 R /Contents {contents} 0 R"
             pages.append(self._add(f"<< /Type /Page {links} >>".encode()))
         kids = " ".join(f"{page} 0 R" for page in pages)
@@ -84,10 +89,11 @@ class Pdf:
         self._objects.append(content)
         return len(self._objects)
 
-    def _add_stream(self, content: bytes, about: str = "") -> int:
-        packed = zlib.compress(content)
+    def _add_stream(self, parts: Iterable[bytes], about: str = "") -> int:
+        packer = zlib.compressobj()
+        packed = b"".join([*map(packer.compress, parts), packer.flush()])
         head = f"<< {about} /Filter /FlateDecode /Length {len(packed)} >>".encode()
-        return self._add(head + b"\nstream\n" + packed + b"\nendstream")
+        return self._add(b"%b\nstream\n%b\nendstream" % (head, packed))
 
 
 def _numbers(*values: float) -> str:
@@ -101,4 +107,4 @@ def _file_of(objects: list[bytes]) -> bytes:
         index += b"%010d 00000 n \n" % len(file)
         file += b"%d 0 obj\n%b\nendobj\n" % (number, content)
     trailer = b"trailer\n<< /Size %d /Root %d 0 R >>\n" % (len(objects) + 1, _CATALOGUE)
-    return bytes(file + index + trailer + b"startxref\n%d\n%%%%EOF\n" % len(file))
+    return b"".join([file, index, trailer, b"startxref\n%d\n%%%%EOF\n" % len(file)])

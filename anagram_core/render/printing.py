@@ -1,24 +1,20 @@
 """The printed pages: the picture with its marks, then a key to its views and a ruler."""
 
-from __future__ import annotations
-
-__lazy_modules__ = ["torch"]
-
 import math
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from PIL import Image, ImageDraw, ImageOps
-from torch import Tensor
+from PIL import Image, ImageOps
 
-from ..io.images import to_image
 from ..options import Checked, option
 from ..views import View
-from .lettering import font, wrapped
+from .directions import title_of
+from .lettering import wrapped, write
 from .marks import Marks
 from .pdf import Pdf
+from .stills import stills_of
 
 PAPERS = {"A4": (210.0, 297.0), "Letter": (215.9, 279.4)}  # in millimetres
 # In millimetres.
@@ -29,6 +25,7 @@ _RULER = 100
 _CROP_MARK = 4
 
 _KEY_DOTS = 12  # a millimetre: about 300 an inch
+_KEY_FRAME = 2  # in dots
 _LETTERS_A_LINE = 130
 _SMOOTH_PIXELS = 1024  # printers show a picture with fewer as blocks
 
@@ -49,14 +46,15 @@ class PrintSettings(Checked):
 
 
 def printed(
-    pixels: Tensor, views: Sequence[View], captions: Sequence[str], settings: PrintSettings
+    picture: Image.Image, views: Sequence[View], captions: Sequence[str], settings: PrintSettings
 ) -> dict[str, bytes]:
-    """The files by suffix, from (3, height, width) bytes."""
-    picture = to_image(pixels)
+    """The files by suffix."""
     marks = Marks.of(views, picture.size, settings.width_mm)
+    scale = (_KEY_PICTURE * _KEY_DOTS - 2 * _KEY_FRAME) / max(picture.size)
+    width, height = (max(1, round(side * scale)) for side in picture.size)
     key = [
-        _key_card(to_image(view(pixels)), f"{at + 1}. {view.label}", caption)
-        for at, (view, caption) in enumerate(zip(views, captions, strict=True))
+        _key_card(seen, f"{at + 1}. {title_of(views[at])}", captions[at])
+        for at, seen in enumerate(stills_of(picture, views, (width, height)))
     ]
     pdf = Pdf(*PAPERS[settings.paper])
     bottom = _draw_picture(pdf, picture, marks, settings.lines)
@@ -67,8 +65,9 @@ def printed(
 def _draw_picture(pdf: Pdf, picture: Image.Image, marks: Marks, lines: bool) -> float:
     """In equal parts, each on a sheet of its own. Return where the last one ends."""
     finer = math.ceil(_SMOOTH_PIXELS / max(picture.size))
-    smooth = picture.resize((finer * picture.width, finer * picture.height))
-    stored = pdf.add_picture(smooth)
+    if finer > 1:
+        picture = picture.resize((finer * picture.width, finer * picture.height))
+    stored = pdf.add_picture(picture)
     columns = math.ceil(marks.width / (pdf.width - 2 * _MARGIN))
     rows = math.ceil(marks.height / (pdf.height - 2 * _MARGIN - _GAP))
     wide, tall = marks.width / columns, marks.height / rows
@@ -117,8 +116,8 @@ def _key_card(seen: Image.Image, title: str, caption: str) -> Image.Image:
     """The words are drawn into it, as a PDF's own fonts have only Latin letters."""
     width, tall, size = _KEY_WIDTH * _KEY_DOTS, _KEY_PICTURE * _KEY_DOTS, round(_TYPE * _KEY_DOTS)
     card = Image.new("RGB", (width, tall + _CAPTION * _KEY_DOTS), "white")
-    small = ImageOps.expand(ImageOps.contain(seen, (tall - 4, tall - 4)), 2, "silver")
+    small = ImageOps.expand(seen, _KEY_FRAME, "silver")
     card.paste(small, (0, tall - small.height))
     lines = wrapped(title, size, width, 1) + wrapped(caption, size, width, 2)
-    ImageDraw.Draw(card).text((0, tall + _KEY_DOTS), "\n".join(lines), "black", font(size))
+    write(card, lines, tall + _KEY_DOTS / 2, size, "black")
     return card

@@ -2,7 +2,6 @@
 
 import base64
 import json
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from io import BytesIO
@@ -14,10 +13,11 @@ from torch import Tensor
 
 from ..io.images import to_bytes, to_image
 from ..s2co.attention import resize
-from ..views import Rearrangement, View, check_fit
+from ..views import View, check_fit
 from .lettering import font
 from .motion import Tour, tour_of
 from .plots import heat_map
+from .stills import unit_of
 
 _OVERLAY_SIDE = 128
 _CARD_SIDE = 256
@@ -81,7 +81,7 @@ def _heat_stills(maps: Tensor, tour: Tour, width: int, height: int) -> list[Imag
 
 def card_for(view: View) -> Tensor:
     """A test card that `view` fits, with colour, fine lines and a letter that shows flips."""
-    unit = math.lcm(*(step.divisions for step in view.steps if isinstance(step, Rearrangement)))
+    unit = unit_of([view])
     side = -(-_CARD_SIDE // unit) * unit if unit <= 4 * _CARD_SIDE else _CARD_SIDE
     y, x = np.indices((side, side)) / side
     colours = np.stack([0.1 + 0.85 * x, 0.2 + 0.5 * y, 0.9 - 0.4 * (x + y)], -1)

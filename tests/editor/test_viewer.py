@@ -57,6 +57,97 @@ def test_the_test_card_follows_the_widgets_and_the_chain_with_nothing_queued(edi
     assert editor.host.request("/history") == jobs
 
 
+def chain(editor, *kinds):
+    """Anagram View nodes, each after the one before."""
+    editor.clear()
+    return editor.page.evaluate(
+        """kinds => kinds.map((kind, at) => {
+            const node = app.graph.add(LiteGraph.createNode("AnagramView"));
+            node.pos = [200 + 400 * at, 300];
+            node.widgets[0].value = kind;
+            if (at) app.graph.nodes.at(-2).connect(0, node, node.findInputSlot("after"));
+            return node.id;
+        })""",
+        list(kinds),
+    )
+
+
+def on_node(editor, node, script):
+    return editor.page.evaluate(
+        f"id => {{ const node = app.graph.getNodeById(id); {script} }}", node
+    )
+
+
+def shows_card(editor, node, name):
+    return shows_soon(editor.viewer(node), seen(name, card_for(View())), 2)
+
+
+_TO_SUBGRAPH = "return app.graph.convertToSubgraph(new Set([node])).node.id"
+
+
+def test_the_test_card_leaves_out_muted_and_bypassed_views(editor):
+    _, middle, last = chain(editor, "negate", "rotate_90", "skew")
+    for mode, name in ((2, "skew"), (4, "negate+skew"), (0, "negate+rotate_90+skew")):
+        on_node(editor, middle, f"node.mode = {mode}")
+        assert shows_card(editor, last, name)
+
+
+def test_the_test_card_follows_views_into_and_out_of_subgraphs(editor):
+    first, middle, last = chain(editor, "negate", "rotate_90", "skew")
+    host = on_node(editor, on_node(editor, middle, _TO_SUBGRAPH), _TO_SUBGRAPH)
+    editor.set(first, kind="jigsaw")
+    assert shows_card(editor, last, "jigsaw+rotate_90+skew")
+    on_node(editor, host, "node.mode = 2")
+    assert shows_card(editor, last, "skew")
+
+    first, inner, last = chain(editor, "negate", "rotate_90", "skew")
+    host = on_node(editor, inner, _TO_SUBGRAPH)
+    promote = """const [inner] = node.subgraph.nodes;
+        const slot = inner.inputs.find(input => input.name === "kind");
+        node.subgraph.addInput("kind", slot.type).connect(slot, inner)"""
+    on_node(editor, host, promote)
+    editor.set(host, kind="rotate_270")
+    assert "rotate_270" in [node["inputs"]["kind"] for node in editor.graph().values()]
+    assert shows_card(editor, last, "negate+rotate_270+skew")
+    on_node(editor, host, "app.canvas.openSubgraph(node.subgraph, node)")
+    expect(editor.page.locator(".anagram-card:visible")).to_contain_text(["negate+rotate_270"])
+
+
+def test_the_test_card_recovers_and_waits_for_a_drag_to_end(editor):
+    asked, route = [], "**/anagram/test_card"
+    editor.page.route(route, lambda request: request.abort())
+    (node,) = chain(editor, "skew")
+    expect(editor.viewer(node).element).to_contain_text("does not answer")
+    editor.page.unroute(route)
+    assert shows_card(editor, node, "skew")
+    editor.faults[:] = [fault for fault in editor.faults if "ERR_FAILED" not in fault]
+
+    editor.clear()
+    node = editor.add_by_search("Anagram Rotate View", 300, 250)
+    assert shows_card(editor, node, "rotate")
+    editor.page.route(route, lambda each: (asked.append(each.request.post_data), each.fallback()))
+    drag = """return (async () => { for (let degrees = 1; degrees <= 40; degrees++) {
+        node.widgets[0].value = degrees;
+        await new Promise(resume => setTimeout(resume, 50));
+    } })()"""
+    on_node(editor, node, drag)
+    assert shows_card(editor, node, "rotate:degrees=40")
+    editor.page.unroute(route)
+    assert len(asked) <= 2  # a busy machine may stall the drag
+
+
+def test_the_wheel_zooms_the_graph_over_the_viewer(editor):
+    (node,) = chain(editor, "skew")
+    viewer = editor.viewer(node)
+    viewer.at_rest(2)
+    for _ in ("before it has the focus", "and after"):
+        scale = editor.page.evaluate("app.canvas.ds.scale")
+        viewer.canvas.hover()
+        editor.page.mouse.wheel(0, -120)
+        editor.page.wait_for_function("scale => app.canvas.ds.scale > scale", arg=scale)
+        viewer.canvas.click()
+
+
 def test_the_viewer_shows_exact_views_scores_and_overlays_and_html_as_text(editor):
     editor.load(shipped("best_of_n"))
     (preview,), (save,) = editor.ids("AnagramPreview"), editor.ids("SaveImage")
@@ -89,8 +180,8 @@ def test_the_viewer_shows_exact_views_scores_and_overlays_and_html_as_text(edito
     expect(viewer.element).to_contain_text("2 / 3")
     layers = [viewer.at_rest(1)]
     assert is_saved(layers[0], 1)
-    for overlay in ("fusion", "attention"):
-        keys.press(overlay[0])
+    for overlay, key in (("fusion", "f"), ("attention", "A")):
+        keys.press(key)
         expect(viewer.element.get_by_role("button", name=overlay, pressed=True)).to_be_visible()
         assert not any(np.array_equal(viewer.at_rest(1), layer) for layer in layers)
         layers.append(viewer.at_rest(1))
