@@ -1,5 +1,7 @@
 """Prints, measured as PDFium draws them."""
 
+import shutil
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -10,8 +12,10 @@ import torch
 from anagram_core import Anagram, View
 from anagram_core.cli import main
 from anagram_core.io.images import to_image
+from anagram_core.render.directions import title_of
 from anagram_core.render.marks import Marks
 from anagram_core.render.printing import PrintSettings, printed
+from anagram_core.views import VIEWS
 
 DOTS = 5  # a millimetre
 RED = torch.tensor([255, 0, 0], dtype=torch.uint8).view(3, 1, 1).expand(3, 64, 64)
@@ -158,3 +162,60 @@ def test_a_print_that_would_not_work_is_refused(views, arguments, message, tmp_p
     assert main(["print", saved(tmp_path, *views), *arguments]) == 2
     assert message in capsys.readouterr().err
     assert not list(tmp_path.glob("print*"))
+
+
+@pytest.mark.parametrize(
+    ("name", "title"),
+    [
+        ("identity", "As printed"),
+        ("rotate_90", "Turned right"),
+        ("flip_diagonal", "In a mirror"),
+        ("rotate:degrees=-30", "Turned 30° left"),
+        ("jigsaw+skew+hybrid_distance", "Rearranged, from far away"),
+    ],
+)
+def test_the_key_says_how_to_see_a_view(name, title):
+    assert title_of(View.parse(name)) == title
+
+
+@pytest.mark.parametrize(
+    ("words", "quarters"),
+    [("Hold the print", 0), ("to the right", 1), ("upside down", 2), ("to the left", 3)],
+)
+def test_the_directions_for_a_flip_give_that_flip(words, quarters):
+    grid = torch.arange(4).view(2, 2)
+    in_the_mirror = grid.rot90(-quarters).fliplr()
+    flips = (name for name in VIEWS if name.startswith("flip"))
+    (name,) = (name for name in flips if VIEWS[name](grid).equal(in_the_mirror))
+    (note,) = (line for line in words_in(files_for(name)[".pdf"]).splitlines() if "mirror" in line)
+    assert words in note
+
+
+@pytest.mark.parametrize(
+    ("name", "needs"),
+    [
+        ("rotate_180", False),
+        ("jigsaw+flip_vertical", True),
+        ("flip_vertical+skew+flip_vertical", False),
+    ],
+)
+def test_only_a_mirror_image_asks_for_a_mirror(name, needs):
+    assert ("flat mirror" in words_in(files_for(name)[".pdf"])) == needs
+
+
+@pytest.mark.parametrize(("command", "file"), [("print", "print.pdf"), ("animate", "reveal.gif")])
+def test_a_folder_means_the_picture_that_was_last_saved_there(tmp_path, capsys, command, file):
+    def taken():
+        assert main([command, str(tmp_path), *["--size", "64"] * (command == "animate")]) == 0
+        return capsys.readouterr().out.strip()
+
+    for _ in range(10):
+        saved(tmp_path, "rotate_90")
+    (tmp_path / "run-11").mkdir()  # as a run that failed leaves it
+    assert taken() == str(tmp_path / "run-10" / file)
+    shutil.rmtree(tmp_path / "run-2")
+    assert str(Path(saved(tmp_path, "rotate_90"), file)) == taken()
+    for seed in (1, 2):
+        saved(tmp_path / "run-13" / f"seed-{seed}", "rotate_90")
+    assert main([command, str(tmp_path)]) == 2
+    assert str(tmp_path / "run-13" / "seed-1") in capsys.readouterr().err

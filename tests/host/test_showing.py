@@ -79,7 +79,7 @@ def test_wrong_wiring_is_refused_before_any_sampling(run, kind):
     failing = sampler(latent=uncached(empty()), prompt_2=LATENT.inputs["prompt_1"])
     picture = DECODED.changed(latent=failing)
     for inputs, message in [
-        ({"picture": picture}, "AnagramSampler"),  # this one gets as far as sampling
+        ({"picture": picture}, "same view"),  # this one gets as far as sampling
         ({"picture": node("ImageCrop", image=picture)}, "Connect either"),
         ({"picture": picture, "latent": failing, "view": view("negate")}, "Connect either"),
         ({"picture": picture, "view": view("negate"), "words": "one"}, "but 1 captions"),
