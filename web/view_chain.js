@@ -26,6 +26,11 @@ function usesOf(graph, outer) {
     .flatMap((host) => usesOf(graph, host.subgraph).map((hosts) => [host, ...hosts]));
 }
 
+/** A subgraph node's own getInputLink gives a link inside it. */
+function linkInto(node, slot) {
+  return slot < 0 ? null : LGraphNode.prototype.getInputLink.call(node, slot);
+}
+
 function afterSlot(node) {
   return node.inputs.findIndex((input) => input.type === VIEW);
 }
@@ -44,13 +49,13 @@ function chainTo(node, hosts, passed) {
 
 /** A setting's value, if it is typed on the node or on a subgraph node round it. */
 function valueInto(node, slot, hosts) {
-  const link = node.getInputLink(slot);
+  const link = linkInto(node, slot);
   if (!link) return node.getWidgetFromSlot(node.inputs[slot])?.value;
   if (link.originIsIoNode) return valueInto(hosts.at(-1), link.origin_slot, hosts.slice(0, -1));
 }
 
 function chainInto(node, slot, hosts, passed) {
-  return chainAlong(slot < 0 ? null : node.getInputLink(slot), node.graph, hosts, passed);
+  return chainAlong(linkInto(node, slot), node.graph, hosts, passed);
 }
 
 function chainAlong(link, graph, hosts, passed) {
@@ -66,7 +71,7 @@ function chainAlong(link, graph, hosts, passed) {
     return chainInto(node, opposite, hosts, further);
   }
   if (node.isSubgraphNode()) {
-    const inner = node.resolveSubgraphOutputLink(slot)?.link;
+    const [inner] = node.subgraph.outputNode.slots[slot].getLinks();
     return chainAlong(inner, node.subgraph, [...hosts, node], further);
   }
   if (node.isVirtualNode) return node.inputs[slot] ? chainInto(node, slot, hosts, further) : null;

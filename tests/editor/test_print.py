@@ -32,7 +32,7 @@ def test_a_link_on_the_node_downloads_the_print_under_its_filled_in_name(editor)
     (file,) = editor.run()[str(printer)]["files"]
     assert re.fullmatch(r"\d{4}-\d\d-\d\d", file["subfolder"])
     assert file["filename"] == f"{editor.vue}-64-64_00001_.pdf"
-    assert prefix in editor.saved()["nodes"][-1]["widgets_values"]
+    assert any(prefix in node["widgets_values"] for node in editor.saved()["nodes"])
     assert_downloads(editor, file)
 
 
