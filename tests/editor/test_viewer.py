@@ -106,7 +106,7 @@ def test_the_test_card_follows_views_into_and_out_of_subgraphs(editor):
         const slot = inner.inputs.find(input => input.name === "kind");
         node.subgraph.addInput("kind", slot.type).connect(slot, inner)"""
     on_node(editor, host, promote)
-    editor.set(host, kind="rotate_270")
+    on_node(editor, host, "node.widgets[0].value = 'rotate_270'")
     assert "rotate_270" in [node["inputs"]["kind"] for node in editor.graph().values()]
     assert shows_card(editor, last, "negate+rotate_270+skew")
     on_node(editor, host, "app.canvas.openSubgraph(node.subgraph, node)")
