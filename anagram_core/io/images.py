@@ -82,9 +82,8 @@ def read_mask(source: Source) -> Image.Image:
 
 
 def _on(ground: str, colours: Image.Image, alpha: Image.Image) -> Image.Image:
-    shown = Image.new("RGB", colours.size, ground)
-    shown.paste(colours, mask=alpha)
-    return shown
+    colours.paste(ground, mask=ImageChops.invert(alpha))  # in place, as a photo is large
+    return colours
 
 
 def flattened(pixels: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ _STRIP_ROWS = 256  # a picture is packed in strips, so that it is never copied w
 class Pdf:
     def __init__(self, width: float, height: float) -> None:
         self.width, self.height = width, height
-        self._objects = [b""] * _RESOURCES
+        self._objects: list[list[bytes]] = [[]] * _RESOURCES  # in parts, joined only once
         self._pictures: list[int] = []
         self._pages: list[list[str]] = []
 
@@ -79,32 +79,32 @@ class Pdf:
             _PAGE_TREE: f"/Type /Pages /Kids [{kids}] /Count {len(pages)} /MediaBox [0 0 {paper}]",
             _RESOURCES: f"/Font << /F << {font} >> >> /XObject << {pictures} >>",
         }.items():
-            self._objects[number - 1] = f"<< {entries} >>".encode()
+            self._objects[number - 1] = [f"<< {entries} >>".encode()]
         return _file_of(self._objects)
 
     def _draw(self, operations: str) -> None:
         self._pages[-1].append(operations)
 
-    def _add(self, content: bytes) -> int:
-        self._objects.append(content)
+    def _add(self, *parts: bytes) -> int:
+        self._objects.append([*parts])
         return len(self._objects)
 
     def _add_stream(self, parts: Iterable[bytes], about: str = "") -> int:
         packer = zlib.compressobj()
-        packed = b"".join([*map(packer.compress, parts), packer.flush()])
-        head = f"<< {about} /Filter /FlateDecode /Length {len(packed)} >>".encode()
-        return self._add(b"%b\nstream\n%b\nendstream" % (head, packed))
+        packed = [*map(packer.compress, parts), packer.flush()]
+        head = f"<< {about} /Filter /FlateDecode /Length {sum(map(len, packed))} >>".encode()
+        return self._add(head, b"\nstream\n", *packed, b"\nendstream")
 
 
 def _numbers(*values: float) -> str:
     return " ".join(f"{value:.3f}" for value in values)
 
 
-def _file_of(objects: list[bytes]) -> bytes:
-    file = bytearray(b"%PDF-1.6\n%\xe2\xe3\xcf\xd3\n")  # the second line says that it is binary
+def _file_of(objects: list[list[bytes]]) -> bytes:
+    file = [b"%PDF-1.6\n%\xe2\xe3\xcf\xd3\n"]  # the second line says that it is binary
     index = b"xref\n0 %d\n0000000000 65535 f \n" % (len(objects) + 1)
-    for number, content in enumerate(objects, 1):
-        index += b"%010d 00000 n \n" % len(file)
-        file += b"%d 0 obj\n%b\nendobj\n" % (number, content)
+    for number, parts in enumerate(objects, 1):
+        index += b"%010d 00000 n \n" % sum(map(len, file))
+        file += [b"%d 0 obj\n" % number, *parts, b"\nendobj\n"]
     trailer = b"trailer\n<< /Size %d /Root %d 0 R >>\n" % (len(objects) + 1, _CATALOGUE)
-    return b"".join([file, index, trailer, b"startxref\n%d\n%%%%EOF\n" % len(file)])
+    return b"".join([*file, index, trailer, b"startxref\n%d\n%%%%EOF\n" % sum(map(len, file))])

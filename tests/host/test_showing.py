@@ -115,6 +115,20 @@ def test_a_logo_on_a_clear_ground_is_seen(run, wiring, ink, ground):
         assert (seen[1, 1, 0], seen[middle, middle, 0]) == (ground, 255 - ground)
 
 
+def test_set_picture_too_takes_the_mask_of_its_load_image(run):
+    file = loaded(run, "own-logo.png", logo("black"))
+    own = node("AnagramSetPicture", conditioning=LATENT.inputs["prompt_2"], image=file)
+    opaque = own.changed(transparency=node("SolidMask", value=0.0))
+    alone, wired, black = run(
+        *(
+            DECODED.changed(latent=LATENT.changed(prompt_2=each, vae=POCKET[2]))
+            for each in (own, own.changed(transparency=file[1]), opaque)
+        )
+    )
+    assert torch.equal(alone, wired)
+    assert alone.mean() > black.mean() + 0.1
+
+
 def test_a_mask_from_the_mask_editor_makes_no_hole(run):
     file = loaded(run, "clipspace-painted-masked-1.png", logo("red", hidden=(0, 0, 255)))
     show, folder = show_of(run, node("AnagramPreview", picture=file, view=view("negate")))
