@@ -6,7 +6,8 @@ from typing import Any
 
 from .host import ROOT, Graph
 
-SHIPPED = sorted(path.stem for path in (ROOT / "workflows").glob("*.json"))
+PREFIX = "anagram_"  # the editor finds a pack's templates by their files' names alone
+SHIPPED = sorted(path.stem.removeprefix(PREFIX) for path in (ROOT / "workflows").glob("*.json"))
 _EDITOR_ONLY = ("Note", "MarkdownNote")
 _WIDGETS = ("INT", "FLOAT", "STRING", "BOOLEAN", "COMBO")
 # Options with which the editor adds a widget of its own, whose value is saved but not sent.
@@ -14,7 +15,7 @@ _COMPANIONS = ("control_after_generate", "image_upload")
 
 
 def shipped(name: str) -> dict[str, Any]:
-    return json.loads((ROOT / "workflows" / f"{name}.json").read_bytes())
+    return json.loads((ROOT / "workflows" / f"{PREFIX}{name}.json").read_bytes())
 
 
 def graph_of(workflow: dict[str, Any], schemas: dict[str, Any]) -> Graph:

@@ -12,6 +12,20 @@ from .sampling import Decode, Guider, OptimizerNode, Sampler, Upscale
 from .scoring import JudgeLoader, PickBest, Score, add_judges_folder
 from .views import KIND_NODES, ApplyView, ViewNode, add_test_card_route
 
+_SEARCH_ALIASES = ["optical illusion", "visual anagram", "ambigram"]
+
+
+def _searchable(node: type[io.ComfyNode]) -> type[io.ComfyNode]:
+    define = node.define_schema.__func__
+
+    def with_aliases(cls: type[io.ComfyNode]) -> io.Schema:
+        schema = define(cls)
+        schema.search_aliases = _SEARCH_ALIASES
+        return schema
+
+    node.define_schema = classmethod(with_aliases)
+    return node
+
 
 class AnagramExtension(ComfyExtension):
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
@@ -43,4 +57,4 @@ class AnagramExtension(ComfyExtension):
             Animate,
             Print,
         ]
-        return [validated(node) for node in nodes]
+        return [_searchable(validated(node)) for node in nodes]

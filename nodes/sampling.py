@@ -1,6 +1,7 @@
 """Nodes that paint: they translate their inputs for the core, and its results for the host."""
 
 import logging
+from collections.abc import Sequence
 from typing import Any
 
 import comfy.sample
@@ -9,15 +10,13 @@ import torch
 from comfy.model_management import throw_exception_if_processing_interrupted
 from comfy.utils import ProgressBar, reshape_mask
 from comfy_api.latest import io
-from server import PromptServer
 from torch import Tensor
 
 from ..anagram_core.errors import AnagramError
-from ..anagram_core.models.card import AUTO
 from ..anagram_core.options import options_of
 from ..anagram_core.s2co.job import InitImage
 from ..anagram_core.s2co.result import DIVERGED
-from ..anagram_core.s2co.rules import settings_for
+from ..anagram_core.s2co.rules import check_size, settings_for
 from ..anagram_core.s2co.sampling import Progress
 from ..anagram_core.settings import (
     COUNT,
@@ -33,8 +32,9 @@ from .host.conditioning import job_of, view_of, with_negative
 from .host.fusing import FusingGuider
 from .host.guider import S2COGuider, check_model
 from .host.parts import option_of, with_values
-from .host.runs import RUN, Run, run_of, runs_of
+from .host.runs import RUN, Run, finish_of, run_of, runs_of
 from .host.vae import HostVAE, still
+from .presets import override_input, overrides_among, preset_input
 from .sockets import (
     CATEGORY,
     NEGATIVE,
@@ -54,8 +54,8 @@ from .sockets import (
     with_views,
 )
 
-# The settings that have a widget, and the value with which each leaves the preset's alone.
-_UNSET = {"steps": 0, "cfg": 0, "drafts": 0, "independence": -1}
+# An empty latent says in these which model's cells it is counted in.
+_CELL_SIZE, _CELL_FRAMES = "downscale_ratio_spacial", "downscale_ratio_temporal"
 # The same in every preset.
 _LATER: dict[str, dict[str, Any]] = {
     "denoise": {"step": 0.01},
@@ -64,21 +64,19 @@ _LATER: dict[str, dict[str, Any]] = {
     "first_timestep": {},
 }
 _OFTEN_SET = ("iterations", "optimized_steps", "null_rate", "latent_rate", "percentile")
+_SHRUNK = (
+    "The picture is {}x{}, as this model would scribble at {}x{}. "
+    "Anagram Upscale enlarges it."
+)
 
 
 class Sampler(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         limits = dict(options_of(Settings))
-
-        def override(name: str, **extras: Any) -> Any:
-            unset = _UNSET[name]
-            tooltip = f"{limits[name].help} {unset} uses the preset's value."
-            return widget(name, limits[name], default=unset, min=unset, tooltip=tooltip, **extras)
-
-        return io.Schema(
+        schema = io.Schema(
             node_id="AnagramSampler",
-            display_name="Anagram Sampler",
+            display_name="Anagram Sampler (Illusion)",  # older editors search the names alone
             category=CATEGORY,
             description="Denoises one latent under two to four prompts, each in its own view.",
             inputs=[
@@ -91,15 +89,11 @@ class Sampler(io.ComfyNode):
                     "it is the picture to start from.",
                 ),
                 widget("seed", SEED, control_after_generate=True),
-                io.Combo.Input(
-                    "preset",
-                    options=[AUTO, *PRESETS],
-                    tooltip="auto is match on the pocket model, and published on all others.",
-                ),
-                override("steps"),
-                override("cfg", step=0.05),
-                advanced(override("drafts")),
-                advanced(override("independence", step=0.05, round=0.01)),
+                preset_input(),
+                override_input("steps"),
+                override_input("cfg", step=0.05),
+                advanced(override_input("drafts")),
+                advanced(override_input("independence", step=0.05, round=0.01)),
                 prompt_input(3, optional=True),
                 prompt_input(4, optional=True),
                 OptimizerSocket.Input("optimizer", optional=True, tooltip="Replaces the preset's."),
@@ -111,8 +105,8 @@ class Sampler(io.ComfyNode):
                 ),
             ],
             outputs=[io.Latent.Output()],
-            hidden=[io.Hidden.unique_id],
         )
+        return _with_notices(schema)
 
     @classmethod
     def execute(
@@ -127,30 +121,45 @@ class Sampler(io.ComfyNode):
         **inputs: Any,
     ) -> io.NodeOutput:
         check_model(model)
-        changes = {name: inputs[name] for name, unset in _UNSET.items() if inputs[name] != unset}
+        card, changes = card_of(model), overrides_among(inputs)
         changes |= {name: inputs[name] for name in _LATER if name in inputs}
         prompts = [with_negative(prompt, negative) for prompt in prompts_among(inputs)]
+        views = [view_of(prompt) for prompt in prompts]
+        given, latent = latent, _in_cells_of(model, latent)
         init = _init_image(model, latent, changes.get("denoise", 1))
         settings = settings_for(
-            card_of(model).settings(preset),
-            changes,
-            [view_of(prompt) for prompt in prompts],
+            card.settings(preset),
+            changes | (finish_of(given) if init else {}),
+            views,
             optimizer=optimizer,
             has_init=init is not None,
             has_mask="noise_mask" in latent,
             has_negative=any(option_of(prompt, NEGATIVE) for prompt in prompts),
             has_picture=any(option_of(prompt, PICTURE) for prompt in prompts),
         )
-        seeds = _seeds(seed, latent, len(latent["samples"]))
-        job = job_of(prompts, settings, _size_of(latent), seeds, init)
-        return _painted(S2COGuider(model, prompts, job, vae), latent, seed, cls.hidden.unique_id)
+        size = asked = _size_of(latent)
+        check_size(asked, views)
+        if init or any("area" in options for prompt in prompts for _, options in prompt):
+            card.check_size(asked, settings.denoise)  # these would not shrink along
+        else:
+            size = card.drawable(asked)
+        job = job_of(prompts, settings, size, _seeds(seed, latent, len(latent["samples"])), init)
+        notices = [] if size == asked else [_SHRUNK.format(*size, *asked)]
+        return _painted(S2COGuider(model, prompts, job, vae), latent, seed, notices)
+
+
+def _in_cells_of(model: Any, latent: dict[str, Any]) -> dict[str, Any]:
+    """An empty latent gets the model's channels and cell size. A still has no frames to count."""
+    cell = {key: latent[key] for key in latent.keys() & {_CELL_SIZE}}
+    samples = comfy.sample.fix_empty_latent_channels(model, still(latent["samples"]), **cell)
+    kept = {key: latent[key] for key in latent.keys() - {_CELL_SIZE, _CELL_FRAMES}}
+    return kept | {"samples": samples}
 
 
 def _init_image(model: Any, latent: dict[str, Any], denoise: float) -> InitImage | None:
-    samples = still(latent["samples"])
     if denoise == 1 and "noise_mask" not in latent:
         return None
-    samples = comfy.sample.fix_empty_latent_channels(model, samples)
+    samples = latent["samples"]
     if samples.shape[1] != (channels := model.get_model_object("latent_format").latent_channels):
         raise AnagramError(
             f"The latent has {samples.shape[1]} channels, but the model reads {channels}. "
@@ -177,14 +186,23 @@ def _seeds(seed: int, latent: dict[str, Any], batch: int) -> list[int]:
     return [seed + place for place in (places if len(places) == batch else range(batch))]
 
 
-def _painted(guider: S2COGuider, latent: dict[str, Any], seed: int, node_id: str) -> io.NodeOutput:
+def _with_notices(schema: io.Schema) -> io.Schema:
+    """Newer hosts then repeat a cached node's notices. Older ones have no such argument."""
+    schema.has_intermediate_output = True
+    return schema
+
+
+def _painted(
+    guider: S2COGuider, latent: dict[str, Any], seed: int, notices: Sequence[str] = ()
+) -> io.NodeOutput:
     samples, result = guider.paint(seed, progress=_progress(guider.model_patcher))
-    warnings = [DIVERGED] if result.diverged.any() else []
-    for warning in warnings:
-        logging.warning("Anagram: %s", warning)
-        PromptServer.instance.send_progress_text(warning, node_id)
+    notices = [*notices, *([DIVERGED] if result.diverged.any() else [])]
+    for notice in notices:
+        logging.warning("Anagram: %s", notice)
     run = Run.of(guider.model_patcher, result, samples, guider.conditionings)
-    return io.NodeOutput(latent | {"samples": samples, RUN: run}, ui={"text": warnings})
+    # Programs read "text". Other nodes give that too, so web/notices.js has a key of its own.
+    shown = {"text": notices, "anagram_notices": notices}
+    return io.NodeOutput(latent | {"samples": samples, RUN: run}, ui=shown)
 
 
 def _progress(model: Any) -> Progress:
@@ -267,7 +285,7 @@ class Guider(io.ComfyNode):
 class Upscale(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
-        return io.Schema(
+        schema = io.Schema(
             node_id="AnagramUpscale",
             display_name="Anagram Upscale",
             category=CATEGORY,
@@ -286,8 +304,8 @@ class Upscale(io.ComfyNode):
                 ),
             ],
             outputs=[io.Latent.Output()],
-            hidden=[io.Hidden.unique_id],
         )
+        return _with_notices(schema)
 
     @classmethod
     def execute(
@@ -313,11 +331,12 @@ class Upscale(io.ComfyNode):
         seeds = _seeds(seed, latent, len(pictures))
         init = InitImage(pictures, _mask_of(latent, pictures))
         job = job_of(prompts, run.result.settings, _size_of(latent), seeds, init)
-        guider = S2COGuider(model, prompts, job.upscaled(pictures, seeds, scale, denoise), vae)
+        job = job.upscaled(pictures, seeds, scale, denoise)
+        card_of(model).check_size(job.size, denoise)
         larger = {key: latent[key] for key in latent.keys() & {"noise_mask", "batch_index"}}
         if len(pictures) != len(latent["samples"]):
             larger.pop("batch_index", None)
-        return _painted(guider, larger, seed, cls.hidden.unique_id)
+        return _painted(S2COGuider(model, prompts, job, vae), larger, seed)
 
 
 class Decode(io.ComfyNode):

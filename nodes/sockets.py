@@ -54,7 +54,7 @@ def negative_input() -> Any:
 
 def vae_input() -> Any:
     tooltip = (
-        "For your own picture, and views other than flips and turns. "
+        "For your own picture, for views other than flips and turns, and for all views on Flux 2. "
         "A tiny VAE such as taesdxl will do."
     )
     return io.Vae.Input("vae", optional=True, tooltip=tooltip)

@@ -75,6 +75,7 @@ def generate(
     card = model.card if isinstance(model, Model) else ModelCard.read(locate(str(model)))
     judge_name = judge.name if isinstance(judge, Judge) else judge
     settings = request.settings_on(card, judge_name, card.settings(preset), options)
+    request.check_drawable(card, settings, asked)
     loaded = model if isinstance(model, Model) else load_model(model, device, config, dtype)
     return [*batch for batch in fulfil(request, loaded, settings, judge)]
 

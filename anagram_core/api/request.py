@@ -150,6 +150,14 @@ class Request:
             upscales=self.upscale > 1,
         )
 
+    def check_drawable(self, card: ModelCard, settings: Settings, given: Collection[str]) -> None:
+        """Refuse a size that the user gave and the model cannot draw. A record is remade as is."""
+        if self.size and "size" in given:
+            card.check_size(self.size, settings.denoise)
+        if card.side and self.upscale > 1 and {"upscale", "upscale_denoise"}.intersection(given):
+            size = self.final_size(self.size or (card.side, card.side))
+            card.check_size(size, self.upscale_denoise)
+
     @property
     def picks(self) -> bool:
         return self.best_of > 1

@@ -14,7 +14,7 @@ from .fusion import Fusion, to_views
 from .noise import Noise, noise_for
 from .optimize import Objective, optimize
 from .result import Result
-from .search import best_start
+from .search import best_start, draft_passes
 
 Progress = Callable[[int, int, Tensor | None], None]
 """Told the passes done, the passes in all, and after each step the denoised picture's latent."""
@@ -39,19 +39,20 @@ def sample(
     progress: Progress = lambda done, total, denoised: None,
 ) -> Result:
     views, steps = fusion.views, len(sigmas) - 1
-    passes = steps + sum(map(settings.optimizer.iterations_at, range(steps)))
+    starts = noise_for(views, noise, settings.drafts)
+    iterations = sum(map(settings.optimizer.iterations_at, range(steps)))
+    passes = len(draft_passes(starts)) + steps + iterations
     done = count(1)
 
     def tick(denoised: Tensor | None = None) -> None:
         progress(next(done), passes, denoised)
 
     # Start from noise. The published recipe does not scale it to the first sigma.
-    starts = noise_for(views, noise, settings.drafts)
     if init and settings.denoise < 1:
         starts = init.latents[:, None] + sigmas[0] * starts
     elif settings.scales_start:
         starts = (sigmas[0] ** 2 + 1) ** 0.5 * starts
-    x = best_start(model, views, starts, sigmas[0])
+    x = best_start(model, views, starts, sigmas[0], tick)
     latents, attention, losses = [], [], {}
     diverged = torch.zeros(x.shape[1], dtype=torch.bool, device=x.device)
 

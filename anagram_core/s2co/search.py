@@ -4,7 +4,7 @@ A few-step model draws a whole subject in one pass. So n drafts for each of two 
 and offer n * n pairings, of which the closest is half an anagram already.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 import torch.nn.functional as F
@@ -15,15 +15,33 @@ from .denoiser import GuidedModel
 from .fusion import from_views
 from .noise import polarity
 
-_CELLS_PER_PASS = 4 * 64 * 64  # for each view
+# For each view. A CPU gains nothing from longer passes, and progress is told between them.
+_CELLS_PER_PASS, _CELLS_PER_CPU_PASS = 4 * 64 * 64, 32 * 64
 
 
-def best_start(model: GuidedModel, views: Sequence[View], starts: Tensor, sigma: float) -> Tensor:
-    """From (views, drafts, batch, ...) noisy latents, choose a draft for each view."""
+def draft_passes(starts: Tensor) -> Sequence[Tensor]:
+    """The noisy latents of each pass. With one draft there is no choice, so no pass."""
     if starts.shape[1] == 1:
+        return ()
+    cells = _CELLS_PER_CPU_PASS if starts.is_cpu else _CELLS_PER_PASS
+    return starts.split(max(1, cells // starts[0, 0, :, 0].numel()), dim=1)
+
+
+def best_start(
+    model: GuidedModel,
+    views: Sequence[View],
+    starts: Tensor,
+    sigma: float,
+    tick: Callable[[], None] = lambda: None,
+) -> Tensor:
+    """From (views, drafts, batch, ...) noisy latents, choose a draft for each view."""
+    parts = []
+    for x in draft_passes(starts):
+        parts.append(model(x.flatten(1, 2), sigma, cfg=1)[0])
+        tick()
+    if not parts:
         return starts[:, 0]
-    parts = starts.split(max(1, _CELLS_PER_PASS // starts[0, 0, :, 0].numel()), dim=1)
-    denoised = torch.cat([model(x.flatten(1, 2), sigma, cfg=1)[0] for x in parts], dim=1)
+    denoised = torch.cat(parts, dim=1)
     layouts = zip(views, from_views(views, model.own.blend_into(denoised)), strict=True)
     drafts = torch.stack([polarity(view) * layout for view, layout in layouts])
     chosen = closest_drafts(drafts.unflatten(1, starts.shape[1:3]))

@@ -148,7 +148,8 @@ def check_views(views: Sequence[View]) -> None:
         if (first := views.index(view)) != later:
             raise AnagramError(
                 f"Prompts {first + 1} and {later + 1} have the same view, {view.label}. "
-                "Give each its own, with Anagram Set View or --view."
+                "Give each its own: connect the prompt and an Anagram View to Anagram Set View, "
+                "or give the command --view."
             )
 
 

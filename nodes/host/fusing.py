@@ -17,7 +17,7 @@ from ...anagram_core.s2co.pipeline import encode_own, fusion_for
 from ...anagram_core.s2co.result import Result
 from ...anagram_core.settings import COUNT, Settings
 from ...anagram_core.views import PIXELS_PER_CELL, check_views
-from ..sockets import NEGATIVE, PICTURE, WEIGHT, HostConditioning
+from ..sockets import NEGATIVE, PICTURE, WEIGHT, HostConditioning, card_of
 from .capture import observing_hook, pixels_per_cell
 from .conditioning import check_widths, conds_of, empty_prompt_of, entries_of, main_entry, view_of
 from .hooks import AttentionHook, JointAttentionHook, on_one_device
@@ -129,6 +129,8 @@ class FusingGuider(comfy.samplers.CFGGuider):
                 )
             settings = replace(settings, route="pixels")
         size, views = (width * cell, height * cell), list(map(view_of, self.conditionings))
+        if not latent.any():
+            card_of(self.model_patcher).check_size(size)
         weights = [option_of(each, WEIGHT, 1.0) for each in self.conditionings]
         fusion = fusion_for(views, weights, size, settings, vae)
         own = encode_own([option_of(each, PICTURE) for each in self.conditionings], size, vae)

@@ -13,6 +13,7 @@ from ...anagram_core.errors import AnagramError
 from ...anagram_core.s2co.denoiser import VAE
 from ...anagram_core.s2co.fusion import Fusion
 from ...anagram_core.s2co.result import Result
+from ...anagram_core.s2co.rules import UNFINISHED
 from ...anagram_core.views import VIEWS, View
 from ..sockets import HostConditioning
 from .lineage import copies, note_maker, originals, upstream
@@ -121,8 +122,15 @@ def views_and_prompts(latent: dict[str, Any]) -> tuple[tuple[View, ...], list[st
     return first
 
 
-def found_run(latent: dict[str, Any]) -> Run | None:
-    return _joined(found_runs(latent))
+def finish_of(latent: dict[str, Any]) -> dict[str, float]:
+    """The contrast and brightness that decoding would give it. Empty if it is not from a run."""
+    finishes = [
+        {name: getattr(run.result.settings, name) for name in UNFINISHED}
+        for run in found_runs(latent)
+    ]
+    if any(other != finishes[0] for other in finishes):
+        raise AnagramError(_MIXED.format("preset's contrast or brightness"))
+    return finishes[0] if finishes else {}
 
 
 def _traced(latent: dict[str, Any]) -> list[Run]:

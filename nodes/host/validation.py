@@ -1,6 +1,8 @@
-"""Refusing a graph's bad values as it is queued, before any model loads.
+"""Refusing a node's bad values before it does any work.
 
-The host's own checks let through NaN, and a plain value where a link belongs.
+As a graph is queued, the host checks typed values against their limits. It lets through NaN, a
+plain value where a link belongs, and all that comes by a link. A `validate_inputs` of our own
+would replace those checks, and the host would report its one refusal against every input.
 """
 
 from typing import Any
@@ -14,19 +16,16 @@ _EXAMPLES = {"INT": 0, "FLOAT": 0.0}
 
 
 def validated(node: type[io.ComfyNode]) -> type[io.ComfyNode]:
-    node.validate_inputs = classmethod(_validate)
-    return node
+    execute = node.execute.__func__
 
-
-def _validate(node: type[io.ComfyNode], **values: Any) -> bool | str:
-    """The host leaves every check to a function that takes all inputs. Linked ones are None."""
-    try:
-        for socket in node.define_schema().inputs:
-            if values.get(socket.id) is not None:
+    def checked(cls: type[io.ComfyNode], **values: Any) -> io.NodeOutput:
+        for socket in cls.define_schema().inputs:
+            if socket.id in values and not (socket.optional and values[socket.id] is None):
                 _check(socket, values[socket.id])
-    except AnagramError as error:
-        return str(error)
-    return True
+        return execute(cls, **values)
+
+    node.execute = classmethod(checked)
+    return node
 
 
 def _check(socket: Any, value: Any) -> None:
@@ -35,5 +34,12 @@ def _check(socket: Any, value: Any) -> None:
         Option(_EXAMPLES[kind], "", socket.min, socket.max).check(socket.id, value)
     elif kind == "COMBO":
         Option("", "", choices=tuple(socket.options)).check(socket.id, value)
-    elif kind not in ("STRING", "BOOLEAN"):
+    elif kind not in ("STRING", "BOOLEAN") and _is_plain(value):
         raise AnagramError(f"{socket.id} must be a link to a {kind} output, not {value!r}.")
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether it is JSON, as what an API graph holds in place of a link is."""
+    if isinstance(value, dict):
+        return all(map(_is_plain, value.values()))
+    return isinstance(value, str | int | float | None)

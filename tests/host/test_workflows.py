@@ -9,7 +9,7 @@ from PIL import Image
 
 from anagram_core.io.images import read_pixels
 from benchmarks.host import ROOT
-from benchmarks.workflows import SHIPPED, graph_of, inputs_of, shipped, widget_names
+from benchmarks.workflows import PREFIX, SHIPPED, graph_of, inputs_of, shipped, widget_names
 from tests.workflow_runs import assert_finished, downloads_of, lightened
 
 EXAMPLE = ROOT / "api_example"
@@ -26,7 +26,7 @@ def saved_picture(run, graph):
 def test_a_workflow_has_a_note_a_thumbnail_its_downloads_and_every_widget(run, name):
     nodes = shipped(name)["nodes"]
     assert [node["type"] for node in nodes].count("MarkdownNote") == 1
-    assert Image.open(ROOT / "workflows" / f"{name}.jpg").size == (400, 400)
+    assert Image.open(ROOT / "workflows" / f"{PREFIX}{name}.jpg").size == (400, 400)
     files = {value for node in nodes for value in node["widgets_values"] if ".safet" in str(value)}
     assert files == {model["url"].rsplit("/")[-1] for model in downloads_of(shipped(name))}
     for node in (node for node in nodes if node["type"] != "MarkdownNote"):
@@ -35,8 +35,14 @@ def test_a_workflow_has_a_note_a_thumbnail_its_downloads_and_every_widget(run, n
 
 def test_the_host_lists_and_serves_the_templates(host):
     """A folder called example or examples would be served in place of workflows."""
-    assert sorted(host.request("/workflow_templates")["anagram"]) == SHIPPED
-    assert host.request("/api/workflow_templates/anagram/pocket.json") == shipped("pocket")
+    assert sorted(host.request("/workflow_templates")["anagram"]) == [PREFIX + n for n in SHIPPED]
+    assert host.request("/api/workflow_templates/anagram/anagram_pocket.json") == shipped("pocket")
+
+
+@pytest.mark.parametrize("name", [name for name in SHIPPED if not downloads_of(shipped(name))])
+def test_a_pocket_template_has_no_keywords_to_outlive_its_prompts(run, name):
+    graph = graph_of(shipped(name), run.schemas)
+    assert {node["inputs"].get("keywords") for node in graph.values()} == {"", None}
 
 
 def test_the_pocket_workflow_runs_as_shipped(run):
