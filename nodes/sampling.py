@@ -65,8 +65,7 @@ _LATER: dict[str, dict[str, Any]] = {
 }
 _OFTEN_SET = ("iterations", "optimized_steps", "null_rate", "latent_rate", "percentile")
 _SHRUNK = (
-    "The picture is {}x{}, as this model would scribble at {}x{}. "
-    "Anagram Upscale enlarges it."
+    "The picture is {}x{}, as this model would scribble at {}x{}. Anagram Upscale enlarges it."
 )
 
 

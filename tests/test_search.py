@@ -3,6 +3,8 @@ import itertools
 import torch
 
 from anagram_core import View
+from anagram_core.api.generating import fulfil
+from anagram_core.api.request import Request, views_for
 from anagram_core.s2co.conditioning import Conditioning
 from anagram_core.s2co.denoiser import GuidedModel
 from anagram_core.s2co.fusion import from_views, to_views
@@ -46,3 +48,11 @@ def test_each_view_sees_its_own_start_and_the_drafts_agree_better(pocket):
     assert all(any(own.equal(one) for one in its) for own, its in zip(chosen, starts, strict=True))
     shared = [likeness(*drafts(starts[:, n])) for n in range(8)]
     assert likeness(*drafts(chosen)) >= max(shared) - 1e-4
+
+
+def test_progress_moves_while_drafting(pocket):
+    request, told = Request(("a bell", "a boat"), views_for(2)), []
+    list(fulfil(request, pocket, pocket.card.settings("match"), None, lambda *t: told.append(t)))
+    done, totals, previews = zip(*told, strict=True)
+    assert done == tuple(range(1, totals[0] + 1))
+    assert [preview is None for preview in previews] == [True] * 5 + [False] * 3

@@ -12,7 +12,7 @@ def build(editor):
     view = add("Anagram Jigsaw View", 100, 520)
     first, second = add("Anagram Text Encode", 400, 200), add("Anagram Text Encode", 400, 400)
     moved = add("Anagram Set View", 400, 650)
-    sampler = add("Anagram Sampler", 750, 200)
+    sampler = add("Anagram Sampler (Illusion)", 750, 200)
     decode = add("Anagram Decode", 1000, 200)
     save = add("Save Image", 1250, 200)
     preview = add("Anagram Preview", 1000, 450)

@@ -5,7 +5,7 @@ from itertools import combinations
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.workflows import SHIPPED, graph_of, shipped
+from benchmarks.workflows import PREFIX, SHIPPED, graph_of, shipped
 from tests.workflow_runs import assert_finished
 
 
@@ -35,10 +35,21 @@ def test_the_template_browser_offers_them_with_thumbnails(editor):
     dialog = page.get_by_role("dialog")
     dialog.get_by_text("anagram", exact=True).first.click()
     for name in SHIPPED:
-        thumbnail = dialog.locator(f'[data-testid="template-workflow-{name}"]')
+        thumbnail = dialog.locator(f'[data-testid="template-workflow-{PREFIX}{name}"]')
         thumbnail.scroll_into_view_if_needed()
         expect(thumbnail.locator("img").first).to_have_js_property("naturalWidth", 400)
     editor.photograph("templates")
-    dialog.locator('[data-testid="template-workflow-pocket"]').click()
+    dialog.locator('[data-testid="template-workflow-anagram_pocket"]').click()
     page.wait_for_function("() => app.graph.findNodesByType('AnagramPocketLoader').length")
     expect(dialog).to_have_count(0)
+
+
+def test_a_search_for_anagram_finds_the_templates(editor):
+    editor.page.evaluate("void app.extensionManager.command.execute('Comfy.BrowseTemplates')")
+    dialog = editor.page.get_by_role("dialog")
+    search = dialog.get_by_placeholder("Search").first
+    search.fill("anagram")
+    expect(dialog.locator(f'[data-testid^="template-workflow-{PREFIX}"]')).to_have_count(
+        len(SHIPPED)
+    )
+    search.clear()

@@ -42,19 +42,22 @@ REFUSED_BY_US = {
     "an empty prompt": (prompt("  "), "A prompt is empty"),
     "a keyword not in the prompt": (prompt("a duck", "goose"), "'goose' is not in the prompt"),
     "part of a word": (prompt("a duckling", "duck", SDXL), "'duck' is not in the prompt"),
-    "an unknown subject": (prompt("a giraffe"), "It draws: .*duck.*sdxl_turbo"),
-    "no subject": (prompt("blurry"), "knows no subject"),
-    "an unknown subject in the stock encoder": (stock_prompt("a giraffe"), "knows no subject"),
+    "an unknown subject": (sampler(prompt_1=prompt("a giraffe")), "It draws: .*duck.*sdxl_turbo"),
+    "no subject": (sampler(prompt_1=prompt("blurry")), "knows no subject"),
+    "an unknown subject in the stock encoder": (
+        ksampler(positive=stock_prompt("a giraffe")),
+        "knows no subject",
+    ),
     "a quarter turn of an oblong": (
         sampler(prompt_2=TURNED_CAT, latent=empty(64, 48)),
         "rotate_90 needs a square picture, but this one is 64x48",
     ),
-    "one view for two prompts": (sampler(prompt_2=CAT), "have the same view"),
+    "one view for two prompts": (sampler(prompt_2=CAT), "Anagram View to Anagram Set View"),
     "two views in one prompt": (sampler(prompt_2=TWO_VIEWS), "different views were combined"),
     "no cross-attention": (sampler(SDXL, model=BLIND), "has no cross-attention"),
     "no cross-attention to capture": (captured(BLIND), "has no cross-attention"),
     "a prompt for an area alone": (
-        sampler(prompt_1=node("ConditioningSetArea", conditioning=CAT)),
+        sampler(prompt_1=node("ConditioningSetArea", conditioning=CAT), latent=empty(128, 128)),
         "limited to an area",
     ),
     "a view through pixels with no VAE": (

@@ -18,6 +18,12 @@ def test_every_node_is_prefixed_and_has_a_help_page(run):
     assert ours(run).keys() == {page.stem for page in (ROOT / "web" / "docs").glob("*.md")}
 
 
+def test_every_node_is_found_as_an_illusion(run):
+    assert "Illusion" in run.schemas["AnagramSampler"]["display_name"]
+    if "search_aliases" in run.schemas["KSampler"]:
+        assert all("optical illusion" in each["search_aliases"] for each in ours(run).values())
+
+
 def test_every_input_has_a_tooltip(run):
     for schema in ours(run).values():
         for group in ("required", "optional"):

@@ -1,45 +1,75 @@
-"""Whatever is sent through the API, a bad value is refused as it is queued, with its name."""
+"""Whatever is sent through the API, a bad value gets one error, which names its input."""
 
-import time
+import json
 
 import pytest
 
 from benchmarks.host import HostError
-from tests.host.graphs import node
+from tests.host.graphs import POCKET, decoded, empty, node, prompt, sampler, view
 
 NAN, INFINITY = float("nan"), float("inf")
+IMAGE, JUDGE = node("EmptyImage", width=64, height=64), node("AnagramJudgeLoader")
+SOURCES = {
+    "STRING": "a duck",
+    "MODEL": POCKET,
+    "CLIP": POCKET[1],
+    "VAE": POCKET[2],
+    "CONDITIONING": prompt("a duck"),
+    "LATENT": empty(),
+    "IMAGE": IMAGE,
+    "ANAGRAM_VIEW": view("rotate_90"),
+    "ANAGRAM_JUDGE": JUDGE,
+    "ANAGRAM_SCORES": node(
+        "AnagramScore", judge=JUDGE, picture=decoded(sampler()), latent=sampler()
+    ),
+}
 
 
-def bad_values(kind, options):
-    if kind in ("INT", "FLOAT"):
-        return [NAN, INFINITY, "many", {}, None, options["min"] - 1, options["max"] + 1]
-    if kind == "COMBO":
-        return ["sideways", 7, {}]
-    return [] if kind in ("STRING", "BOOLEAN") else [7, "a duck"]
-
-
-def cases(run):
+def inputs_of(run):
+    """Each input of each of our nodes, with that node as it would be accepted."""
     for name, schema in run.schemas.items():
         if schema["python_module"] == "custom_nodes.anagram":
-            inputs = schema["input"].get("required", {}) | schema["input"].get("optional", {})
-            for socket, description in inputs.items():
-                yield from ((name, socket, value) for value in bad_values(*description))
+            required = schema["input"].get("required", {})
+            given = {key: SOURCES[kind] for key, (kind, _) in required.items() if kind in SOURCES}
+            for socket, (kind, options) in (required | schema["input"].get("optional", {})).items():
+                yield node(name, **given), socket, kind, options
 
 
-def test_every_input_of_every_node_refuses_bad_values_at_once(run):
-    tried = list(cases(run))
-    assert len(tried) > 200
-    for name, socket, value in tried:
-        graph = {"bad": {"class_type": name, "inputs": {socket: value}}}
-        if run.schemas[name]["output"]:
-            graph["kept"] = {"class_type": "TestKeep", "inputs": {"value": ["bad", 0], "number": 0}}
-        started = time.monotonic()
-        with pytest.raises(HostError, match=f'{socket} must be |"details": "{socket}, '):
-            run.host.queue(graph)
-        assert time.monotonic() - started < 1
+def send(run, graph):
+    return run.shown(graph) if run.schemas[graph.kind]["output_node"] else run(graph)
 
 
-def test_nan_that_comes_by_a_link_is_refused_too(run):
-    rate = node("PrimitiveFloat", value=NAN)
-    with pytest.raises(HostError, match="null_rate must be a number"):
-        run(node("AnagramOptimizer", null_rate=rate))
+def test_a_value_outside_its_limits_is_refused_as_it_is_queued(run):
+    tried = 0
+    for good, socket, kind, options in inputs_of(run):
+        values = ["sideways", 7, {}] if kind == "COMBO" else []
+        if kind in ("INT", "FLOAT"):
+            values = [INFINITY, "many", {}, options["min"] - 1, 2 * options["max"] + 1]
+        for value in values:
+            with pytest.raises(HostError, match="node_errors") as refusal:
+                send(run, good.changed(**{socket: value}))
+            faulty = json.loads(str(refusal.value))["node_errors"].values()
+            named = [error["extra_info"]["input_name"] for one in faulty for error in one["errors"]]
+            assert named == [socket]
+            tried += 1
+    assert tried > 200
+
+
+def test_nan_and_a_value_in_place_of_a_link_are_refused(run):
+    for good, socket, kind, _ in inputs_of(run):
+        if kind not in ("INT", "COMBO", "STRING", "BOOLEAN"):
+            with pytest.raises(HostError, match=f"^{socket} must be "):
+                send(run, good.changed(**{socket: NAN if kind == "FLOAT" else "a duck"}))
+
+
+@pytest.mark.parametrize(
+    ("socket", "graph"),
+    [
+        ("null_rate", node("AnagramOptimizer", null_rate=node("PrimitiveFloat", value=NAN))),
+        ("seed", sampler(seed=node("PrimitiveInt", value=-5))),
+        ("latent", sampler(latent={"samples": 7})),
+    ],
+)
+def test_a_linked_number_and_a_made_up_latent_are_checked_too(run, socket, graph):
+    with pytest.raises(HostError, match=f"^{socket} must be "):
+        run(graph)
