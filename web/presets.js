@@ -17,15 +17,18 @@ function allNodes() {
 function loaderOf(graph, link, seen = new Set()) {
   if (!link || seen.has(link)) return null;
   seen.add(link);
-  const from = (node, slot) => node && loaderOf(node.graph, node.getInputLink(slot), seen);
   const node = graph.getNodeById(link.origin_id);
-  if (!node) return from(allNodes().find((each) => each.subgraph === graph), link.origin_slot);
+  if (!node) {
+    const outer = allNodes().find((each) => each.subgraph === graph);
+    const entering = outer?.graph.getLink(outer.inputs[link.origin_slot]?.link);
+    return loaderOf(outer?.graph, entering, seen);
+  }
   if (node.subgraph) {
     const [inner] = node.subgraph.outputNode.slots[link.origin_slot].getLinks();
     return loaderOf(node.subgraph, inner, seen);
   }
   const slot = node.isVirtualNode ? 0 : node.inputs.findIndex(({ type }) => type === "MODEL");
-  return slot < 0 ? node : from(node, slot);
+  return slot < 0 ? node : loaderOf(graph, node.getInputLink(slot), seen);
 }
 
 function followPreset(node) {

@@ -40,7 +40,8 @@ def click_up(editor, node, name):
     page = editor.page
     if not editor.vue:
         return page.mouse.click(*page.evaluate(_WIDGET_ON_CANVAS, [node, name]))
-    return page.locator(f'[data-node-id="{node}"] [aria-label="{name}"] button').last.click()
+    label = page.locator(f'[data-node-id="{node}"]').get_by_text(name, exact=True).last
+    return label.locator("xpath=ancestor::*[.//button][1]").locator("button").last.click()
 
 
 def retype(editor, old, new):

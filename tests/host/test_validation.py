@@ -47,10 +47,11 @@ def test_a_value_outside_its_limits_is_refused_as_it_is_queued(run):
             values = [INFINITY, "many", {}, options["min"] - 1, 2 * options["max"] + 1]
         for value in values:
             with pytest.raises(HostError, match="node_errors") as refusal:
-                send(run, good.changed(**{socket: value}))
+                # Score is an output too, and the host accepts a graph with any sound output.
+                send(run, good.changed(**{socket: value}, scores=None))
             faulty = json.loads(str(refusal.value))["node_errors"].values()
             named = [error["extra_info"]["input_name"] for one in faulty for error in one["errors"]]
-            assert named == [socket]
+            assert [name for name in named if name != "scores"] == [socket]
             tried += 1
     assert tried > 200
 
