@@ -9,3 +9,10 @@ export function after(owner, event, action) {
     return result;
   };
 }
+
+/** Older editors' Nodes 2.0 learn of a widget's new value only through its callback. */
+export function setValue(widget, value) {
+  if (widget.value === value) return;
+  widget.value = value;
+  widget.callback?.(value);
+}

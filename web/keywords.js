@@ -1,7 +1,7 @@
 // Keywords follow a prompt that is rewritten: when its horse becomes a duck, so does theirs.
 
 import { app } from "../../scripts/app.js";
-import { after } from "./events.js";
+import { after, setValue } from "./events.js";
 
 // Words, weights and separators are as in anagram_core/s2co/keywords.py.
 const UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af";
@@ -46,7 +46,7 @@ app.registerExtension({
     after(node, "onConfigure", () => (own = last = read()));
     after(text, "callback", () => {
       if (keywords.value !== last.keywords) own = { ...last, keywords: keywords.value };
-      keywords.value = followed(own, text.value);
+      setValue(keywords, followed(own, text.value));
       last = read();
       if (last.keywords === own.keywords) own = last;
       node.setDirtyCanvas(true);

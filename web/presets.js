@@ -2,7 +2,7 @@
 // one, it is saved and queued as unset, so it is the server that decides.
 
 import { app } from "../../scripts/app.js";
-import { after } from "./events.js";
+import { after, setValue } from "./events.js";
 import { watch } from "./node_parts.js";
 
 let table; // see nodes/presets.py
@@ -46,8 +46,10 @@ function followPreset(node) {
   const fill = () => {
     const values = presets()[preset.value];
     for (const widget of widgets) {
-      if (values && follows(widget)) filled.set(widget, (widget.value = values[widget.name]));
-      else filled.delete(widget);
+      if (values && follows(widget)) {
+        setValue(widget, values[widget.name]);
+        filled.set(widget, widget.value);
+      } else filled.delete(widget);
     }
     node.setDirtyCanvas(true);
   };

@@ -64,6 +64,10 @@ def test_a_released_workflow_runs_with_other_prompts(editor):
     retype(editor, "a cat", "a duck")
     retype(editor, "a car", "a rabbit")
     assert prompts(editor) == [("a duck", "duck"), ("a rabbit", "rabbit")]
+    if editor.vue:
+        editor.page.wait_for_function(
+            "() => [...document.querySelectorAll('input')].some(box => box.value === 'rabbit')"
+        )
     editor.lighten()
     assert editor.run()[str(editor.ids("SaveImage")[0])]["images"]
 
@@ -116,6 +120,7 @@ def test_a_notice_is_shown_whole_until_the_next_run(editor):
     notices = editor.page.locator(".anagram-notices")
     editor.lighten()
     editor.set(latent, width=512, height=512)
+    editor.set(sampler, seed=1 + editor.vue)  # an older host does not repeat a cached notice
     (text,) = editor.run()[str(sampler)]["text"]
     expect(notices).to_contain_text(text)
     expect(notices).to_be_in_viewport(ratio=1)

@@ -29,11 +29,14 @@ def test_a_workflow_opens_with_every_value_and_link_and_runs(editor, name):
     assert not [(a, b) for a, b in combinations(boxes, 2) if overlap(boxes[a], boxes[b])]
 
 
-def test_the_template_browser_offers_them_with_thumbnails(editor):
+def test_a_search_in_the_template_browser_offers_them_with_thumbnails(editor):
     page = editor.page
     page.evaluate("void app.extensionManager.command.execute('Comfy.BrowseTemplates')")
     dialog = page.get_by_role("dialog")
-    dialog.get_by_text("anagram", exact=True).first.click()
+    dialog.get_by_placeholder("Search").first.fill("anagram")
+    ours = dialog.locator(f'[data-testid^="template-workflow-{PREFIX}"]')
+    page.wait_for_timeout(1000)  # the search waits for a pause in the typing
+    expect(ours).to_have_count(len(SHIPPED))
     for name in SHIPPED:
         thumbnail = dialog.locator(f'[data-testid="template-workflow-{PREFIX}{name}"]')
         thumbnail.scroll_into_view_if_needed()
@@ -42,14 +45,3 @@ def test_the_template_browser_offers_them_with_thumbnails(editor):
     dialog.locator('[data-testid="template-workflow-anagram_pocket"]').click()
     page.wait_for_function("() => app.graph.findNodesByType('AnagramPocketLoader').length")
     expect(dialog).to_have_count(0)
-
-
-def test_a_search_for_anagram_finds_the_templates(editor):
-    editor.page.evaluate("void app.extensionManager.command.execute('Comfy.BrowseTemplates')")
-    dialog = editor.page.get_by_role("dialog")
-    search = dialog.get_by_placeholder("Search").first
-    search.fill("anagram")
-    expect(dialog.locator(f'[data-testid^="template-workflow-{PREFIX}"]')).to_have_count(
-        len(SHIPPED)
-    )
-    search.clear()
