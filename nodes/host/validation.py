@@ -18,11 +18,11 @@ _EXAMPLES = {"INT": 0, "FLOAT": 0.0}
 def validated(node: type[io.ComfyNode]) -> type[io.ComfyNode]:
     execute = node.execute.__func__
 
-    def checked(cls: type[io.ComfyNode], **values: Any) -> io.NodeOutput:
+    def checked(cls: type[io.ComfyNode], *args: Any, **values: Any) -> io.NodeOutput:
         for socket in cls.define_schema().inputs:
             if socket.id in values and not (socket.optional and values[socket.id] is None):
                 _check(socket, values[socket.id])
-        return execute(cls, **values)
+        return execute(cls, *args, **values)
 
     node.execute = classmethod(checked)
     return node
