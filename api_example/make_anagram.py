@@ -41,7 +41,7 @@ if history[job]["status"]["status_str"] != "success":
 
 given.out.mkdir(parents=True, exist_ok=True)
 for output in history[job]["outputs"].values():
-    for image in output.get("images", ()):
+    for image in *output.get("images", ()), *output.get("files", ()):
         path = given.out / Path(image["filename"]).name
         path.write_bytes(ask(f"/view?{urlencode(image)}"))
         print(path)

@@ -7,6 +7,7 @@ import argparse
 import compileall
 import json
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,7 +18,8 @@ from anagram_core.cli import use_huge_pages
 from anagram_core.models.card import AUTO
 from anagram_core.models.devices import choose_device, device_name
 from anagram_core.models.patching import swapped
-from anagram_core.settings import PRESETS
+from anagram_core.models.sources import POCKET
+from anagram_core.settings import PRESETS, SIDE
 
 from .host import ROOT, Host, running_host
 from .timing import interfaces
@@ -27,12 +29,21 @@ _PARTS = ["queue", "stock", "python", "command"]
 
 
 @contextmanager
-def _host(checkpoint: Path | None, flags: list[str]) -> Iterator[Host]:
+def _host(model: Path, flags: list[str]) -> Iterator[Host]:
     with running_host(flags) as host:
-        if checkpoint:
+        if model.is_file():
             (host.base / "models/checkpoints").mkdir(parents=True, exist_ok=True)
-            (host.base / "models/checkpoints" / checkpoint.name).symlink_to(checkpoint.resolve())
+            (host.base / "models/checkpoints" / model.name).symlink_to(model.resolve())
+        else:
+            host.call("benchmarks.timing.in_host:load_as_pocket", folder=str(model))
         yield host
+
+
+def _pocket_of_any_size(folder: Path) -> Path:
+    """What it draws above its own size is scribble, but takes as long as a picture."""
+    card = POCKET.copy(folder) / "anagram-defaults.json"
+    card.write_text(json.dumps(json.loads(card.read_bytes()) | {"side": int(SIDE.high)}))
+    return folder
 
 
 def main() -> None:
@@ -47,8 +58,9 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=5, help="of each run against the stock one")
     parsed = parser.parse_args()
     use_huge_pages()
-    path, device = parsed.checkpoint, choose_device(None)
-    jobs, name = jobs_for(parsed.side, parsed.preset), path and path.name
+    scratch, device = tempfile.TemporaryDirectory(), choose_device(None)
+    path = parsed.checkpoint or _pocket_of_any_size(Path(scratch.name, "pocket"))
+    jobs, name = jobs_for(parsed.side, parsed.preset), parsed.checkpoint and path.name
     if parsed.jobs:
         if not all(1 <= number <= len(jobs) for number in parsed.jobs):
             parser.error(f"--jobs takes numbers from 1 to {len(jobs)}")
@@ -71,7 +83,7 @@ def main() -> None:
     if "stock" in parsed.only:
         with _host(path, flags) as host:
             keep("stock", interfaces.time_against_stock(host, name, jobs[0], parsed.repeats))
-    model = str(path or "pocket")
+    model = str(path)
     if "python" in parsed.only:
         loaded = load_model(model, config=parsed.config)
         keep("python", interfaces.time_python(loaded, jobs))

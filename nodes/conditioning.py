@@ -112,7 +112,9 @@ class SetPicture(io.ComfyNode):
             io.Image.Input("image", tooltip="Any size. Its middle is cropped to fit."),
             widget("strength", settings.STRENGTH, step=0.05, round=0.01),
             io.Mask.Input(
-                "transparency", optional=True, tooltip="Load Image's mask: where it is clear."
+                "transparency",
+                optional=True,
+                tooltip="Where the picture is clear. Unconnected, it is the mask of its Load Image.",
             ),
         )
 

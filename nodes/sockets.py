@@ -96,7 +96,7 @@ def with_views(pictures: Tensor, views: Sequence[View]) -> list[Tensor]:
 def pixels_of(picture: Tensor, transparency: Tensor | None = None) -> Tensor:
     """An IMAGE as (batch, 3, height, width) bytes. Load Image gives what is clear as a MASK."""
     pixels = picture.clamp(0, 1).movedim(-1, 1)
-    if transparency is not None:
+    if transparency is not None and transparency.any():
         clear = resize(transparency.reshape(-1, 1, *transparency.shape[-2:]), pixels.shape[-2:])
         alpha = 1 - selected(clear, range(len(pixels))).to(pixels)
         pixels = torch.cat([pixels[:, :3], alpha], dim=1)

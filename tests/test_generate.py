@@ -13,6 +13,7 @@ from PIL import Image
 
 from anagram_core import Anagram, AnagramError, Judge, View, generate
 from anagram_core.api.generating import fulfil
+from anagram_core.api.request import Request, views_for
 from anagram_core.cli import main
 from anagram_core.cli.saving import save_all
 from anagram_core.models.sources import POCKET
@@ -140,6 +141,8 @@ def test_best_of_keeps_the_judges_favourite_and_records_its_seed(pocket):
         ([*PAIR, "--view", "rotate_90", "--size", "192x128"], "needs a square picture"),
         ([*PAIR, "--view", "sideways"], "There is no view 'sideways'"),
         ([*PAIR, "--size", "100"], "multiple of 8"),
+        ([*PAIR, "--size", "512"], "enlarge that with Anagram Upscale or --upscale"),
+        ([*PAIR, "--upscale", "2", "--upscale-denoise", "0.9"], "would scribble at 256x256"),
         ([*PAIR, "--model", "models/missing.safetensors"], "There is no model at"),
         ([*PAIR, "--model", __file__], "not a .safetensors file"),
         ([*PAIR, "--best-of", "2", "--judge", "nobody"], "There is no judge at"),
@@ -175,6 +178,14 @@ def test_bad_input_is_refused_before_any_work(arguments, message, tmp_path, caps
     assert main(["generate", *arguments, "--out", str(tmp_path / "out")]) == 2
     assert message in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+def test_a_record_is_remade_at_a_size_that_is_now_refused(pocket, tmp_path):
+    request = Request(tuple(PAIR), views_for(2), size=(200, 200))
+    ((anagram,),) = fulfil(request, pocket, PRESETS["average"].changed(steps=1))
+    anagram.save(tmp_path / "old")
+    assert main(["generate", f"--from={tmp_path}/old/anagram.png", f"--out={tmp_path}/new"]) == 0
+    assert pixels(tmp_path / "new" / "anagram.png").shape == (200, 200, 3)
 
 
 def test_a_saved_picture_is_made_again_from_its_own_settings(tmp_path, capsys):

@@ -2,6 +2,7 @@
 
 import { api } from "../../scripts/api.js";
 import { app } from "../../scripts/app.js";
+import { after } from "./events.js";
 
 const WATCH_MS = 300;
 const RETRY_MS = 2000;
@@ -59,15 +60,8 @@ export function watch(node, read, react) {
       busy = false;
     }
   };
-  const follow = (event, action) => {
-    const earlier = node[event];
-    node[event] = function (...values) {
-      action();
-      return earlier?.apply(this, values);
-    };
-  };
-  follow("onAdded", () => (timer ??= setInterval(check, WATCH_MS)));
-  follow("onRemoved", () => (timer = void clearInterval(timer)));
+  after(node, "onAdded", () => (timer ??= setInterval(check, WATCH_MS)));
+  after(node, "onRemoved", () => (timer = void clearInterval(timer)));
 }
 
 /** Call `react` with what the node's latest run gave the editor under `key`. */

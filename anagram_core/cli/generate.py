@@ -119,6 +119,7 @@ def run(parsed: argparse.Namespace) -> None:
     request.refuse_idle(given)
     preset = preset or card.settings(parsed.preset or AUTO)
     settings = request.settings_on(card, parsed.judge, preset, changes)
+    request.check_drawable(card, settings, given)
     device = choose_device(parsed.device)
     parsed.dtype = parsed.dtype or dtypes.get(device.type)
 

@@ -34,7 +34,9 @@ class GhostTest:
             own, other = solids[at, None] / 255, solids[partner, None] / 255
             pictures = torch.cat([view.back(own) if at % 2 else own, overlaid(own, other, view)])
             contrasts = torch.empty(2).uniform_(*_CONTRASTS, generator=generator).tolist()
-            varied = torch.stack(list(map(with_contrast, pictures, contrasts, strict=True))).clamp(0, 1)
+            varied = torch.stack(list(map(with_contrast, pictures, contrasts, strict=True))).clamp(
+                0, 1
+            )
             features.append(judge.see_views(varied, (View(), view)).mean(1))
         return _ridge(torch.cat(features).double(), torch.tensor([-1.0, 1.0]).repeat(len(solids)))
 

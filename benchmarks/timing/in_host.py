@@ -3,12 +3,14 @@
 import sys
 import time
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 from comfy import model_management
 from safetensors.torch import load_file
 
+from ...nodes import loader
 from ...nodes.host import guider
 from ...nodes.host.denoiser import HostDenoiser
 from ..host_replay import sample_case, sdxl_model
@@ -33,6 +35,10 @@ def run(case: dict[str, Any], preset: str, pictures: int, graphs: bool) -> dict[
         started = time.perf_counter()
         latent = sample_case(_state["model"], case, _state["inputs"], preset, pictures)[-1]
         return {"seconds": (time.perf_counter() - started) / pictures, "latent": latent.tolist()}
+
+
+def load_as_pocket(folder: str) -> None:
+    loader.POCKET = Path(folder)
 
 
 def share_on_card() -> float:
