@@ -114,7 +114,7 @@ class SetPicture(io.ComfyNode):
             io.Mask.Input(
                 "transparency",
                 optional=True,
-                tooltip="Where the picture is clear. Unconnected, it is the mask of its Load Image.",
+                tooltip="Where it is clear. Unconnected, it is the mask of its Load Image.",
             ),
         )
 
