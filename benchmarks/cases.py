@@ -1,6 +1,5 @@
 """A parity case in the product's terms. It imports only torch, so the host can use it too."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -22,10 +21,10 @@ def case_keywords(case: dict[str, Any], tokens: int) -> Tensor:
 
 
 def case_noise(inputs: dict[str, Tensor]) -> Any:
-    """A noise source that draws the case's own, for each picture."""
+    """A noise source that draws the case's own."""
 
-    def source(seeds: Sequence[int], _shape: object, device: torch.device) -> Any:
+    def source(_seeds: object, _shape: object, device: torch.device) -> Any:
         draws = iter([inputs["latent"], *inputs["noises"]])
-        return lambda count: next(draws).to(device).repeat(1, len(seeds), 1, 1, 1)
+        return lambda count: next(draws)[None].to(device)
 
     return source

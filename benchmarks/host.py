@@ -85,14 +85,11 @@ class Host:
     def run(self, graph: Graph) -> dict[str, Any]:
         return self.wait(self.queue(graph))
 
-    def call(self, function: str, beside: Graph | None = None, **arguments: Any) -> Any:
-        """Run one of this repository's functions, "folder.module:name", as a node in the queue.
-
-        The host keeps the models and results of a graph that runs `beside` it.
-        """
+    def call(self, function: str, **arguments: Any) -> Any:
+        """Run one of this repository's functions, "folder.module:name", as a node in the queue."""
         inputs = {"function": function, "arguments": json.dumps(arguments)}
-        call = {"class_type": "AnagramBridgeCall", "inputs": inputs}
-        return self.run((beside or {}) | {"call": call})["call"]["result"][0]
+        outputs = self.run({"call": {"class_type": "AnagramBridgeCall", "inputs": inputs}})
+        return outputs["call"]["result"][0]
 
 
 @contextmanager

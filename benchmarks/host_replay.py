@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 import comfy.latent_formats
-import comfy.model_patcher
 import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
@@ -26,26 +25,18 @@ def case_conditionings(case: dict[str, Any], prompts: Tensor) -> list[HostCondit
     ]
 
 
-def sdxl_model(unet: dict[str, Any], weights: dict[str, Tensor]) -> Any:
-    """In the patcher of the host's own loaders, which uses dynamic VRAM wherever that is on."""
-    model = host_model(unet, weights, comfy.latent_formats.SDXL(), "epsilon")
-    patcher = getattr(comfy.model_patcher, "CoreModelPatcher", type(model))
-    return patcher(model.model, model.load_device, model.offload_device)
-
-
-def sample_case(
-    model: Any, case: dict[str, Any], inputs: dict[str, Tensor], preset: str, pictures: int = 1
-) -> Tensor:
+def sample_case(model: Any, case: dict[str, Any], inputs: dict[str, Tensor], preset: str) -> Tensor:
     """The latent after each step."""
     settings = PRESETS[preset].changed(**case_changes(case))
     prompts = case_conditionings(case, inputs["prompts"])
-    guider = S2COGuider(model, prompts, job_of(prompts, settings, (512, 512), [0] * pictures))
+    guider = S2COGuider(model, prompts, job_of(prompts, settings, (512, 512), seeds=[0]))
     _, result = guider.paint(seed=0, noise_source=case_noise(inputs))
-    return result.latents[:, 0, :1]
+    return result.latents[:, 0]
 
 
 def replay(folder: str, unet: dict[str, Any], case: dict[str, Any]) -> None:
     inputs = load_file(Path(folder, "inputs.safetensors"))
     weights = load_file(Path(folder, "unet.safetensors"))
-    latents = sample_case(sdxl_model(unet, weights), case, inputs, "published")
+    model = host_model(unet, weights, comfy.latent_formats.SDXL(), "epsilon")
+    latents = sample_case(model, case, inputs, "published")
     save_file({"latent": latents.contiguous()}, Path(folder, "result.safetensors"))

@@ -28,11 +28,7 @@ SDXL_SCHEDULE = {"beta_start": 0.00085, "beta_end": 0.012, "beta_schedule": "sca
 
 
 def sample_case(
-    denoiser: UNetDenoiser,
-    case: dict[str, Any],
-    inputs: dict[str, Tensor],
-    preset: Settings,
-    pictures: int = 1,
+    denoiser: UNetDenoiser, case: dict[str, Any], inputs: dict[str, Tensor], preset: Settings
 ) -> Tensor:
     """The latent after each step."""
     keywords = case_keywords(case, inputs["prompts"].shape[1])
@@ -41,9 +37,9 @@ def sample_case(
         for embedding, flags in zip(inputs["prompts"].cpu(), keywords, strict=True)
     ]
     prompts = [Prompt(View(), conds[0]), Prompt(View.parse(case["view"]), conds[1])]
-    job = Job(prompts, preset.changed(**case_changes(case)), (512, 512), seeds=[0] * pictures)
-    *_, result = paint(job, denoiser, None, noise_source=case_noise(inputs))
-    return result.latents[:, 0, :1]
+    job = Job(prompts, preset.changed(**case_changes(case)), (512, 512), seeds=[0])
+    (result,) = paint(job, denoiser, None, noise_source=case_noise(inputs))
+    return result.latents[:, 0]
 
 
 def replay(case: dict[str, Any], unet: Any) -> Tensor:

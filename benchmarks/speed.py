@@ -13,7 +13,6 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +25,7 @@ from anagram_core.models.devices import DTYPES, choose_device, choose_dtype, dev
 from .host import running_host
 from .parity.fixtures import case_inputs
 from .timing import worker
-from .timing.setup import METHODS, Setup, how_to_run
+from .timing.setup import METHODS, Setup
 
 Runs = dict[str, list[dict[str, Any]]]  # by method: each run's seconds, latent and peak of memory
 Results = dict[str, dict[str, Any]]
@@ -58,18 +57,15 @@ def time_in_host(setup: Setup, methods: list[str], repeats: int) -> Runs:
     unet = worker.empty_unet(setup)
     with running_host(flags) as host:
         save_file(case_inputs("speed"), host.base / "inputs.safetensors")
-        host.call(
-            "benchmarks.timing.in_host:load",
+        return host.call(
+            "benchmarks.timing.in_host:time_presets",
             weights=setup.weights,
             names={name: setup.stored_as(name) for name in unet.state_dict()},
             inputs=str(host.base / "inputs.safetensors"),
             unet=dict(unet.config),
+            cases={preset: setup.case_for(preset) for preset in presets},
+            runs=1 + repeats,
         )
-        run = partial(host.call, "benchmarks.timing.in_host:run")
-        return {
-            name: [run(case=setup.case_for(name), **how_to_run(name)) for _ in range(1 + repeats)]
-            for name in presets
-        }
 
 
 def summed_up(runs: Runs, baseline: list[dict[str, Any]] | None) -> Results:

@@ -53,14 +53,13 @@ def test_replayed_cuda_graphs_follow_new_prompts_and_seeds(monkeypatch, preset, 
     model = load_model("pocket", "cuda")
     monkeypatch.setattr(model.denoiser, "free_memory", lambda: free)
     options = {"model": model, "preset": preset, **GENTLE}
-    for _ in range(3):
+    for _ in range(2):
         generate(["a cat", "a red key"], seed=1, **options)
     replays, replay = [], torch.cuda.CUDAGraph.replay
     monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: replays.append(replay(graph)))
     (replayed,) = generate(PAIR, **options)
     assert replays
-    monkeypatch.setattr("anagram_core.models.graphs._MOST_CELLS", 0)
-    model.denoiser.recorder.forget()
+    monkeypatch.setattr("anagram_core.models.unet._RECORDED_CELLS", 0)
     (plain,) = generate(PAIR, **options)
     assert (replayed.pixels.float() - plain.pixels).abs().mean() < 2
 

@@ -80,13 +80,16 @@ def device_name(device: torch.device) -> str:
     return f"CPU, {torch.get_num_threads()} threads" if device.type == "cpu" else device.type
 
 
-def free_bytes(device: torch.device) -> int:
-    """With what torch holds in its cache."""
+def free_bytes(device: torch.device, reclaimable: bool = False) -> int:
+    """With `reclaimable`, also what torch holds in reserve, as it does for CUDA graphs."""
     if device.type == "cuda":
+        if not reclaimable:
+            torch.cuda.empty_cache()
         free, total = torch.cuda.mem_get_info(device)
-        allowed = int(total * torch.cuda.get_per_process_memory_fraction(device.index))
+        allowed = total * torch.cuda.get_per_process_memory_fraction(device.index)
         reserved = torch.cuda.memory_reserved(device)
-        return min(free + reserved, allowed) - torch.cuda.memory_allocated(device)
+        taken = torch.cuda.memory_allocated(device) if reclaimable else reserved
+        return min(free + reserved, int(allowed)) - taken
     if device.type == "mps":
         return torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()
     return psutil.virtual_memory().available

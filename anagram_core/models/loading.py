@@ -33,7 +33,7 @@ class Model:
         self.pipeline, self.name, self.device, self.dtype = pipeline, name, device, dtype
         self.card = ModelCard.read(locate(name))
         self.denoiser = UNetDenoiser(pipeline.unet.to(device), pipeline.scheduler.config)
-        self.vae = DiffusersVAE(pipeline.vae.to(device), self.denoiser.recorder.make_room)
+        self.vae = DiffusersVAE(pipeline.vae.to(device), self.denoiser.make_room)
         self._encoders_rest_on = device if free_bytes(device) > _ROOMY else torch.device("cpu")
         self.embed = lru_cache(256)(self._embed)
 
@@ -65,7 +65,7 @@ class Model:
             encoder.to(self._encoders_rest_on)
             return encoded
 
-        self.denoiser.recorder.make_room(_LARGEST_ENCODER)
+        self.denoiser.make_room(_LARGEST_ENCODER)
         first = run(self.pipeline.tokenizer, self.pipeline.text_encoder)
         if hasattr(self.pipeline, "text_encoder_2"):
             second = run(self.pipeline.tokenizer_2, self.pipeline.text_encoder_2)

@@ -20,10 +20,11 @@ _MOST_PICTURES = 256  # so that a long job's first results are saved early
 def in_batches[T](run: Callable[[range], T], job: Job, denoiser: Denoiser) -> Iterator[T]:
     """If memory runs out, halve the batch. If it is one picture, recompute activations."""
     size, checkpointing = plan_batches(job, denoiser)
-    first = 0
+    first, need = 0, memory_per_picture(job, denoiser.bytes_per_cell)
     while pictures := range(first, min(first + size, len(job.seeds))):
         shape = len(job.views), len(pictures), *job.cells
-        denoiser.prepare(Batch(shape, job.settings.optimizes, checkpointing))
+        memory = int(len(pictures) * need * (CHECKPOINTED if checkpointing else 1))
+        denoiser.prepare(Batch(shape, memory, job.settings.optimizes, checkpointing))
         try:
             result = run(pictures)
         except RuntimeError as error:
@@ -53,14 +54,10 @@ def plan_batches(job: Job, denoiser: Denoiser) -> tuple[int, bool]:
     return max(1, min(int(fitting), most)), checkpointing
 
 
-def memory_per_picture(job: Job, bytes_per_cell: int, checkpointing: bool = False) -> float:
-    cells = 2 * len(job.views) * math.prod(job.cells)  # a cond and an uncond for each view
-    return memory_per_pass(cells, bytes_per_cell, job.settings.optimizes, checkpointing)
-
-
-def memory_per_pass(cells: int, bytes_per_cell: int, gradient: bool, checkpointing: bool) -> float:
-    share = (CHECKPOINTED if checkpointing else 1) if gradient else _WITHOUT_GRADIENT
-    return share * cells * bytes_per_cell
+def memory_per_picture(job: Job, bytes_per_cell: int) -> float:
+    rows = 2 * len(job.views)  # a cond and an uncond for each
+    memory = rows * math.prod(job.cells) * bytes_per_cell
+    return memory if job.settings.optimizes else memory * _WITHOUT_GRADIENT
 
 
 @torch.inference_mode(False)

@@ -19,6 +19,7 @@ class Batch(NamedTuple):
     """How a denoiser is about to be used."""
 
     shape: tuple[int, ...]  # of x, less its channels
+    memory: int  # about the bytes that a pass will take
     optimizes: bool
     gradient_checkpointing: bool
 

@@ -8,15 +8,8 @@ import torch
 
 from anagram_core.models.devices import DTYPES
 
-# A preset may run with memory made short, with no CUDA graphs, or on a batch of pictures.
+# A lean method is the same preset with memory made short.
 METHODS = ["baseline", "published", "fast", "published_lean", "fast_lean"]
-METHODS += ["fast_no_graphs", "fast_batch"]
-
-
-def how_to_run(method: str) -> dict[str, Any]:
-    preset, _, variant = method.partition("_")
-    pictures = 8 if variant == "batch" else 1
-    return {"preset": preset, "pictures": pictures, "graphs": variant != "no_graphs"}
 
 
 @dataclass(frozen=True)

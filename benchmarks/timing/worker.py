@@ -22,7 +22,7 @@ from anagram_core.settings import PRESETS
 from ..parity import recipe
 from ..parity.fixtures import FULL_SDXL, SMALL_SDXL, case_inputs
 from ..replay import SDXL_SCHEDULE, sample_case
-from .setup import Setup, how_to_run
+from .setup import Setup
 
 _SLIGHT_SDXL = SMALL_SDXL | {
     "block_out_channels": (32, 64, 64),
@@ -69,14 +69,13 @@ def load(setup: Setup, method: str) -> None:
     for weight in unet.parameters():
         weight.sum()  # a mapped file is not in memory until it is read
     _state.update(run=_runner(setup, method, unet), device=unet.device)
-    _state["pictures"] = how_to_run(method)["pictures"]
     _state["weights"] = _memory(unet.device)[0]
 
 
 def run() -> dict[str, Any]:
     started = time.perf_counter()
     latent = _state["run"]().float().cpu()
-    seconds = (time.perf_counter() - started) / _state["pictures"]
+    seconds = time.perf_counter() - started
     peak = _memory(_state["device"])[1] - _state["weights"]
     if platform.libc_ver()[0] == "glibc":  # which would keep gigabytes from the next method's turn
         ctypes.CDLL(None).malloc_trim(0)
@@ -89,14 +88,11 @@ def _runner(setup: Setup, method: str, unet: Any) -> Callable[[], Tensor]:
         given = {name: tensor.to(unet.device, unet.dtype) for name, tensor in inputs.items()}
         settings = recipe.Settings(**setup.case_for(method))
         return lambda: recipe.sample(unet, **given, s=settings)["latent"][-1]
-    preset, pictures, graphs = how_to_run(method).values()
+    preset, _, lean = method.partition("_")
     denoiser: Any = UNetDenoiser(unet, SDXL_SCHEDULE)
     # Methods share the machine, so each is told how much is free: nothing, or plenty.
-    denoiser.free_memory = lambda: 0 if method.endswith("_lean") else sys.maxsize
-    if not graphs:
-        denoiser.recorder.run = lambda function, *arguments: function(*arguments)
-    case = setup.case_for(method)
-    return lambda: sample_case(denoiser, case, inputs, PRESETS[preset], pictures)[-1]
+    denoiser.free_memory = lambda: 0 if lean else sys.maxsize
+    return lambda: sample_case(denoiser, setup.case_for(method), inputs, PRESETS[preset])[-1]
 
 
 def _memory(device: torch.device) -> tuple[int, int]:

@@ -5,7 +5,7 @@ autograd refuses to save, and patches are free to overwrite what a backward pass
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
@@ -17,17 +17,42 @@ from torch import Tensor, nn
 from torch.autograd.graph import saved_tensors_hooks
 
 from ...anagram_core.models.patching import Change, swapped
+from ...anagram_core.s2co.batching import release_failed_pass
 from .aliases import AliasingInferenceTensors, alias
 from .refetch import fetches_weights, refetching
 
+Pause = Callable[[], AbstractContextManager[None]]
+
 
 @contextmanager
-def differentiable(models: Sequence[nn.Module], foreign_code: bool) -> Iterator[None]:
-    """Outside inference mode, let autograd run through `models`, copying no weight.
+def differentiable(models: Sequence[nn.Module], foreign_code: bool) -> Iterator[Pause]:
+    """Leave inference mode and let autograd run through `models`, copying no weight.
 
     With `foreign_code`, other packs' patches run too, with tensors and in-place habits of their
     own. Guarding against those costs a little on every operation.
+
+    The host may move the weights only during the pause that this yields.
     """
+    with torch.inference_mode(False), ExitStack() as stack:
+
+        @contextmanager
+        def pause() -> Iterator[None]:
+            stack.close()
+            try:
+                yield
+            finally:  # a batch that ran out of memory in the VAE is tried again
+                stack.enter_context(_adapted(models, foreign_code))
+
+        stack.enter_context(_adapted(models, foreign_code))
+        try:
+            yield pause
+        except BaseException as error:
+            release_failed_pass(error)
+            raise
+
+
+@contextmanager
+def _adapted(models: Sequence[nn.Module], foreign_code: bool) -> Iterator[None]:
     changes: list[Change] = [(vars(model_management), "in_training", True)]
     # A ControlNet passes no options to its attention, so no override reaches it.
     kernel = partial(attention_with_backward(None), attention.optimized_attention)

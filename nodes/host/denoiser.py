@@ -8,7 +8,6 @@ import comfy.conds
 import comfy.samplers
 import torch
 from comfy import model_management
-from comfy.ldm.modules.attention import attention_pytorch
 from comfy.patcher_extension import WrappersMP, add_wrapper_with_key
 from torch import Tensor
 
@@ -26,17 +25,14 @@ from .aliases import AliasingInferenceTensors
 from .autograd import attention_with_backward
 from .conditioning import conds_of, entries_of
 from .hooks import AttentionHook, on_one_device
-from .memory import free_beside
+from .memory import bytes_per_cell_of
 from .regions import Entries, keyword_map, main_of
-from .weights import WeightHold
 
 
 class HostDenoiser:
     """A plain model's views run in one batch, on the fast attention. Others run one by one."""
 
-    def __init__(
-        self, guider: Any, sigmas: Tensor, model_options: dict[str, Any], hold: WeightHold
-    ) -> None:
+    def __init__(self, guider: Any, sigmas: Tensor, model_options: dict[str, Any]) -> None:
         """`guider` is an S2COGuider that the host is running."""
         self.patcher, self.model, self.plain = (
             guider.model_patcher,
@@ -49,11 +45,10 @@ class HostDenoiser:
         layers = cross_attention_layers(self.model.diffusion_model)
         self.device, self.attention_layers = sigmas.device, len(layers)
         self.latent_channels: int = self.model.latent_format.latent_channels
-        self.bytes_per_cell: int = guider.bytes_per_cell
-        self.hold, self.recorder = hold, hold.recordings.recorder if hold.recordings else None
+        self.bytes_per_cell = bytes_per_cell_of(self.patcher)
         self.splits_batches: bool = guider.splits_batches
         if self.plain:
-            self.hook = AttentionHook(FastCrossAttention(layers), weights=hold.in_place)
+            self.hook = AttentionHook(FastCrossAttention(layers))
         else:
             self.hook = AttentionHook(CrossAttentionObserver(layers), AliasingInferenceTensors)
         options = model_options["transformer_options"]
@@ -89,13 +84,14 @@ class HostDenoiser:
         return self._sigmas  # as the host's wrappers have left them
 
     def free_memory(self) -> int:
-        return free_beside(self.patcher) + (self.recorder.held if self.recorder else 0)
+        # Newer hosts fill the card with weights, and only the model knows how many can give way.
+        return getattr(self.patcher, "get_free_memory", model_management.get_free_memory)(
+            self.device
+        )
 
     def prepare(self, batch: Batch) -> None:
-        network = self.model.diffusion_model
-        self.hook.checkpointed = blocks_of(network) if batch.gradient_checkpointing else []
-        if self.recorder:
-            self.recorder.prepare(batch, self.bytes_per_cell)
+        blocks = blocks_of(self.model.diffusion_model)
+        self.hook.checkpointed = blocks if batch.gradient_checkpointing else []
 
     def _denoise(
         self, views: slice, x: Tensor, sigma: float, conds: Sequence[Conditioning]
@@ -112,7 +108,9 @@ class HostDenoiser:
         self.hook.conds = self.keywords[views][0] | dict(zip(uuids, conds, strict=True))
         sigmas = rows.new_full((len(rows),), sigma)
         try:
-            denoised = self._run(conditions, rows, sigmas)
+            denoised = comfy.samplers.calc_cond_batch(
+                self.model, conditions, rows, sigmas, self.options
+            )
             maps = [
                 keyword_map(self.hook.maps, self.entries[views][0][s], rows, sigmas) for s in slots
             ]
@@ -130,31 +128,6 @@ class HostDenoiser:
             )
             for slot, found in zip(slots, maps, strict=True)
         ]
-
-    def _run(self, conditions: list[Entries | None], rows: Tensor, sigmas: Tensor) -> Any:
-        """The denoised rows, by slot."""
-        pinned = self.hold.take()
-        self.hook.recorder = self.recorder if pinned else None
-        if not pinned:
-            return comfy.samplers.calc_cond_batch(
-                self.model, conditions, rows, sigmas, self.options
-            )
-        # The host's batching surveys the card's memory each time, and warns of each pinned page.
-        model_management.throw_exception_if_processing_interrupted()
-        entries = {slot: each[0] for slot, each in enumerate(conditions) if each}
-        parts = [comfy.samplers.get_area_and_mult(e, rows, sigmas) for e in entries.values()]
-        options = self.options["transformer_options"] | {
-            "uuids": [part.uuid for part in parts],
-            # Some kernels, such as SageAttention's, escape a recording.
-            "optimized_attention_override": lambda _, *args, **kw: attention_pytorch(*args, **kw),
-        }
-        denoised = self.model.apply_model(
-            torch.cat([rows] * len(parts)),
-            torch.cat([sigmas] * len(parts)),
-            transformer_options=options,
-            **comfy.samplers.cond_cat([part.conditioning for part in parts]),
-        )
-        return dict(zip(entries, denoised.chunk(len(parts)), strict=True))
 
 
 def _as_entries(

@@ -4,6 +4,7 @@ That entry loads the model and its LoRAs, prepares ControlNets, and runs other p
 """
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from operator import itemgetter
@@ -23,19 +24,17 @@ from ...anagram_core.s2co.job import Job
 from ...anagram_core.s2co.noise import trailing_sigmas
 from ...anagram_core.s2co.pipeline import paint
 from ...anagram_core.s2co.result import Result
-from ..sockets import NEGATIVE, HostConditioning
+from ..sockets import CARD, NEGATIVE, HostConditioning
+from .autograd import differentiable
 from .capture import CAPTURE, as_output
 from .conditioning import check_widths, entries_of, main_entry
 from .denoiser import HostDenoiser
-from .foreign import has_patches
 from .hooks import is_unet
-from .memory import bytes_per_cell_of, is_dynamic, load_unless_ready, reserve_memory
+from .memory import bytes_per_cell_of, reserve_memory
 from .parts import option_of
-from .recordings import recordings_on
 from .regions import SHARES, check_coverage, is_unlimited
 from .runs import MAPS
 from .vae import HostVAE
-from .weights import holding_weights
 
 
 class S2COGuider(comfy.samplers.CFGGuider):
@@ -63,11 +62,8 @@ class S2COGuider(comfy.samplers.CFGGuider):
                 len(each) == 1 and is_unlimited(each[0][1]) for each in (*conditionings, *negatives)
             )
             and not any(options.keys() & {"control", "gligen", "hooks"} for options in entries)
-            and not has_patches(model)
+            and not _runs_foreign_code(model)
         )
-        self.recordings = recordings_on(model.load_device)
-        self.bytes_per_cell = bytes_per_cell_of(model)
-        self.least_memory = memory_per_picture(job, self.bytes_per_cell, checkpointing=True)
         cond, uncond = job.conditioning()
         # Hints, areas and prompts may differ along the batch, and the host holds those.
         self.splits_batches = (
@@ -105,16 +101,9 @@ class S2COGuider(comfy.samplers.CFGGuider):
         model, job = self.model_patcher, self.job
         schedule = model.get_model_object("model_sampling").sigmas
         sigmas = torch.tensor(trailing_sigmas(schedule, job.settings))
-        if self.recordings:
-            self.recordings.load()
         if job.settings.optimizes:
-            # The recordings' memory is this job's to use.
-            held = self.recordings.recorder.held if self.recordings else 0
-            needs = memory_per_picture(job, self.bytes_per_cell), self.least_memory
-            reserve = partial(reserve_memory, *(max(0, need - held) for need in needs))
+            reserve = partial(reserve_memory, memory_per_picture(job, bytes_per_cell_of(model)))
             add_wrapper(WrappersMP.PREPARE_SAMPLING, reserve, self.model_options, True)
-        if self.plain and is_dynamic(model):
-            add_wrapper(WrappersMP.PREPARE_SAMPLING, load_unless_ready, self.model_options, True)
         channels = model.get_model_object("latent_format").latent_channels
         empty, sampler = torch.zeros(len(job.seeds), channels, *job.cells), _Sampler(options)
         latent = as_output(self.sample(empty, empty, sampler, sigmas, seed=seed))
@@ -139,16 +128,28 @@ class _Sampler(comfy.samplers.Sampler):
         job, vae = guider.job, guider.vae
         for view in range(len(job.views)):
             check_coverage(*entries_of(guider, view), noise, sigmas)
-        with holding_weights(guider) as hold:
-            denoiser = HostDenoiser(guider, sigmas, extra_args["model_options"], hold)
+        denoiser = HostDenoiser(guider, sigmas, extra_args["model_options"])
+        models = [guider.inner_model, *(patcher.model for patcher in guider.loaded_models)]
+        adapted = differentiable(models, not guider.plain)
+        with adapted if job.settings.optimizes else nullcontext(nullcontext) as pause:
             if vae:
-                vae.release, vae.in_use = (
-                    hold.release,
-                    [guider.model_patcher, *guider.loaded_models],
-                )
+                vae.pause, vae.in_use = pause, [guider.model_patcher, *guider.loaded_models]
             results = list(paint(job, denoiser, vae, **self.options))
             self.result = Result.join(results)
             return torch.cat([result.latent(vae) for result in results])
+
+
+def _runs_foreign_code(model: Any) -> bool:
+    """Whether anything but weights has been patched."""
+    options = dict(model.model_options)
+    inner = options.pop("transformer_options", {})
+    return bool(
+        options
+        or any(inner.values())
+        or any(keyed.keys() - {CARD} for keyed in model.wrappers.values())
+        or model.injections
+        or model.object_patches.keys() - {"model_sampling", "manual_cast_dtype"}
+    )
 
 
 def check_model(model: Any) -> None:

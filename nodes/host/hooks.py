@@ -1,7 +1,7 @@
 """Reading keyword maps from the host's models, however it splits and orders its batches."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
@@ -11,7 +11,6 @@ from comfy.ldm.modules.diffusionmodules.openaimodel import UNetModel
 from comfy.patcher_extension import WrappersMP
 from torch import Tensor, nn
 
-from ...anagram_core.models.graphs import Recorder
 from ...anagram_core.models.memory import gradient_checkpointing
 from ...anagram_core.s2co.attention import average_layers, keyword_attention
 from ...anagram_core.s2co.conditioning import Conditioning
@@ -36,9 +35,8 @@ class AttentionHook:
 
     WRAPS = WrappersMP.DIFFUSION_MODEL
 
-    def __init__(self, reader: Any, guard: Any = nullcontext, weights: Any = nullcontext) -> None:
-        self.reader, self.guard, self.weights = reader, guard, weights
-        self.recorder: Recorder | None = None
+    def __init__(self, reader: Any, guard: Any = nullcontext) -> None:
+        self.reader, self.guard = reader, guard
         self.checkpointed: list[nn.Module] = []  # run again in the backward pass, under `guard()`
         self.conds: dict[Any, Conditioning] = {}
         self.maps: dict[Any, Tensor] = {}  # (rows, 1, grid height, grid width)
@@ -55,46 +53,26 @@ class AttentionHook:
         *args: Any,
         **kwargs: Any,
     ) -> Tensor:
+        arguments = x, timesteps, context, y, control, transformer_options, *args
         uuids = transformer_options.get("uuids", [])
         if not any(uuid in self.conds for uuid in uuids):
-            return executor(x, timesteps, context, y, control, transformer_options, *args, **kwargs)
+            return executor(*arguments, **kwargs)
+        conds = [self.conds.get(uuid) for uuid in uuids]
 
-        def run(
-            conds: Sequence[Any],
-            x: Tensor,
-            timesteps: Tensor,
-            context: Tensor,
-            y: Tensor | None = None,
-        ) -> tuple[Tensor, ...]:
-            """The output, then the maps of each conditioning that has keywords."""
+        @contextmanager
+        def as_it_ran() -> Iterator[None]:
+            with self.reader.reading(conds), self.guard():
+                yield
 
-            @contextmanager
-            def as_it_ran() -> Iterator[None]:
-                with self.reader.reading(conds), self.weights(), self.guard():
-                    yield
-
-            with (
-                self.reader.reading(conds) as maps,
-                self.weights(),
-                gradient_checkpointing(self.checkpointed, as_it_ran),
-            ):
-                inputs = x, timesteps, context, y, control, transformer_options
-                output = executor(*inputs, *args, **kwargs)
-            size = x.shape[-2], x.shape[-1]
-            return output, *(average_layers(layers, size) for layers in maps if layers)
-
-        conds: list[Any] = [self.conds.get(uuid) for uuid in uuids]
-        tensors = [tensor for tensor in (x, timesteps, context, y) if tensor is not None]
-        if self.recorder and not (args or kwargs):
-            output, *maps = self.recorder.run(run, conds, *tensors)
-        else:
-            output, *maps = run(conds, *tensors)
-        read = [
-            u for u, cond in zip(uuids, conds, strict=True) if cond and cond.keywords is not None
-        ]
-        for uuid, found in zip(read, maps, strict=False):
+        with (
+            self.reader.reading(conds) as maps,
+            gradient_checkpointing(self.checkpointed, as_it_ran),
+        ):
+            output = executor(*arguments, **kwargs)
+        for uuid, layers in zip(uuids, maps, strict=True):
             # A patch such as PAG runs the prompt a second time, spoiled on purpose.
-            self.maps.setdefault(uuid, found)
+            if layers and uuid not in self.maps:
+                self.maps[uuid] = average_layers(layers, (x.shape[-2], x.shape[-1]))
         return output
 
 

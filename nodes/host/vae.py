@@ -1,7 +1,7 @@
 """The host's VAE as the method's."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -29,8 +29,8 @@ class HostVAE:
         self.vae, self.model = vae, model
         self.pixels_per_cell: int = vae.spacial_compression_decode()
         self.in_use = [model] if model else []  # to be loaded again if the VAE displaces them
-        # Called first each time, so that a sampler lets go of weights that the host may move.
-        self.release: Callable[[], None] = lambda: None
+        # Entered for each call, so that a sampler lets go of weights that the host may move.
+        self.pause: Callable[[], AbstractContextManager[Any]] = nullcontext
         if model:
             self._check_channels(model.get_model_object("latent_format").latent_channels)
 
@@ -62,6 +62,5 @@ class HostVAE:
 
     @contextmanager
     def _running(self) -> Iterator[None]:
-        self.release()
-        with torch.inference_mode(), kept_loaded(self.in_use):
+        with self.pause(), torch.inference_mode(), kept_loaded(self.in_use):
             yield

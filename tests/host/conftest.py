@@ -14,15 +14,15 @@ from tests.host.graphs import Runner
 
 PACK = Path(__file__).parent / "pack"
 # The larger cache keeps the models loaded from one test to the next.
-FLAGS = ("--preview-method", "latent2rgb", "--cache-lru", "300")
+FLAGS = ("--cpu", "--preview-method", "latent2rgb", "--cache-lru", "300")
 
 
 @contextmanager
-def stocked_host(*flags, device="cpu"):
+def stocked_host(*flags):
     """With the small SDXL and a LoRA for it, and further launch flags."""
     if find_host() is None:
         pytest.skip(NO_HOST)
-    with running_host([*FLAGS, *flags, *["--cpu"] * (device == "cpu")], [PACK]) as host:
+    with running_host([*FLAGS, *flags], [PACK]) as host:
         checkpoint = host.base / "models" / "checkpoints" / "small.safetensors"
         write_random_sdxl(checkpoint, host.base / "small_sdxl", small=True)
         _write_lora(checkpoint, host.base / "models" / "loras" / "random.safetensors")

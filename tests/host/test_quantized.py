@@ -103,10 +103,10 @@ def test_a_quantized_unet_multiplies_in_low_precision_again_after_a_run(run):
     assert error(run(ksampler(SDXL, model=dequantized(model))), before) > TOLERANCE
 
 
-def dynamic(run, storage, roomy=False):
+def dynamic(run, storage):
     if not run(node("TestImported", module="comfy_aimdo")):
         pytest.skip("this ComfyUI has no dynamic VRAM")
-    return node("TestDynamicVram", unet_name=loaded(run, storage).inputs["unet_name"], roomy=roomy)
+    return node("TestDynamicVram", unet_name=loaded(run, storage).inputs["unet_name"])
 
 
 @pytest.mark.parametrize("storage", ["fp32", "scaled_fp8", "nvfp4-awq", "asym_w4a8_int8"])
@@ -122,28 +122,7 @@ def test_gradients_follow_a_lora_that_dynamic_vram_applies_as_it_fetches(run):
     assert_same_gradients(run, with_lora(dynamic(run, "fp32")), with_lora(loaded(run, "fp32")))
 
 
-def test_weights_that_fit_are_fetched_once_for_a_job(run):
-    model, plain = dynamic(run, "fp32", roomy=True), loaded(run, "fp32")
-    assert_same_picture(run, with_lora(model), with_lora(plain))
-    assert_same_picture(run, model, plain)
-    jobs = (sampler(SDXL, model=model, steps=steps, seed=1) for steps in (2, 3, 9))
-    before, short, long = (run(node("TestEvictions", model=model, after=job)) for job in jobs)
-    assert long - short == short - before > 0
-
-
-def test_a_model_that_is_ready_is_not_loaded_again(run):
-    model = dynamic(run, "fp32", roomy=True)
-    other, loads, pictures = with_lora(model), [], []
-    for each in model, model, other, model:
-        job = sampler(SDXL, model=each, latent=uncached(empty()))
-        count, picture = run(node("TestLoads", model=model, after=job), job)
-        loads.append(count)
-        pictures.append(picture)
-    assert [count - loads[0] for count in loads] == [0, 0, 1, 2]
-    assert [torch.equal(each, pictures[0]) for each in pictures] == [True, True, False, True]
-
-
-def test_gradients_follow_such_a_lora_on_quantized_weights(run):
+def test_they_do_so_on_quantized_weights(run):
     """Only resident weights are quantized again with the LoRA, so no plain model equals this."""
     model = dynamic(run, "scaled_fp8")
     found = run(gradients(with_lora(model), check=True))

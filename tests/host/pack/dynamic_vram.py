@@ -22,13 +22,11 @@ class Vbar:
     """Stands in for comfy-aimdo's allocator, which needs a GPU.
 
     Of each three weights, one stays resident, one never fits, and one is overwritten as soon as
-    the host unpins it. On a roomy card, the second kind is like the third.
+    the host unpins it.
     """
 
-    roomy = False
-
     def __init__(self, _size, _device):
-        self.memory, self.evictions, self.loads = [], [], 0
+        self.memory, self.evictions = [], []
 
     def alloc(self, size):
         self.memory.append(torch.empty(size, dtype=torch.uint8))
@@ -37,19 +35,18 @@ class Vbar:
 
     def fault(self, index, _size):
         """A signature that stays the same while the memory does, or None if there is no room."""
-        return None if index % 3 == 1 and not self.roomy else self.evictions[index].to_bytes(4)
+        return None if index % 3 == 1 else self.evictions[index].to_bytes(4)
 
-    @torch.inference_mode()
     def unpin(self, index, _size):
-        if index % 3:
+        if index % 3 == 2:
             self.memory[index].fill_(0xFF)  # NaN, as a float
             self.evictions[index] += 1
 
     def prioritize(self):
-        self.loads += 1
+        pass
 
     def loaded_size(self):
-        return sum(map(len, self.memory)) if self.roomy else 0
+        return 0
 
     def free_memory(self, _size):
         return 0
@@ -82,14 +79,12 @@ def _patcher(model):
     return OnAnyDevice(model, CARD, CPU)
 
 
-@node("DynamicVram", "MODEL", unet_name="STRING", roomy="BOOLEAN")
-def dynamic_vram(unet_name, roomy):
+@node("DynamicVram", "MODEL", unet_name="STRING")
+def dynamic_vram(unet_name):
     """Needs --disable-pinned-memory."""
     _plug_in_the_card()
     (loaded,) = nodes.UNETLoader().load_unet(unet_name, "default")
-    patcher = _patcher(loaded.model)
-    patcher._vbar_get(create=True).roomy = roomy
-    return patcher
+    return _patcher(loaded.model)
 
 
 @node("Evictions", "INT", model="MODEL", after="*")
@@ -97,9 +92,4 @@ def evictions(model, after):
     return sum(model.model.dynamic_vbars[CARD].evictions)
 
 
-@node("Loads", "INT", model="MODEL", after="*")
-def loads(model, after):
-    return model.model.dynamic_vbars[CARD].loads
-
-
-NODES = [dynamic_vram, evictions, loads]
+NODES = [dynamic_vram, evictions]

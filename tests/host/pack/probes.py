@@ -148,7 +148,7 @@ def gradients(model, first, second, check, kernel, lean):
     found = {"fast": guider.plain}
 
     def measure(guided, fusion, _vae, _settings, sigmas, *_):
-        guided.denoiser.prepare(anagram("anagram_core.s2co.denoiser").Batch((), True, lean))
+        guided.denoiser.prepare(anagram("anagram_core.s2co.denoiser").Batch((), 0, True, lean))
         generator = torch.Generator().manual_seed(0)
 
         def draw(*shape):
