@@ -11,6 +11,7 @@ from ..anagram_core.s2co.conditioning import OwnPicture
 from ..anagram_core.s2co.keywords import check_prompt, words_of
 from ..anagram_core.views import View
 from .host.conditioning import keywords_of
+from .host.links import own_pixels
 from .host.parts import with_values
 from .sockets import (
     CATEGORY,
@@ -24,7 +25,6 @@ from .sockets import (
     WEIGHT,
     HostConditioning,
     ViewSocket,
-    pixels_of,
     widget,
 )
 
@@ -131,7 +131,7 @@ class SetPicture(io.ComfyNode):
             raise AnagramError(
                 f"A view can follow one picture, but got {len(image)}. Use Image From Batch."
             )
-        own = OwnPicture(pixels_of(image, transparency), strength)
+        own = OwnPicture(own_pixels(image, transparency), strength)
         return io.NodeOutput(with_values(conditioning, {PICTURE: own}))
 
 

@@ -19,16 +19,17 @@ from ..anagram_core.io.files import make_folder, write_new
 from ..anagram_core.io.images import to_image
 from ..anagram_core.options import options_of
 from ..anagram_core.render.animation import Animation, Reveal, check_length
-from ..anagram_core.render.lettering import captions_for
+from ..anagram_core.render.lettering import captions_for, check_letters
 from ..anagram_core.render.movies import FORMATS, encoded
 from ..anagram_core.render.plots import normalized
 from ..anagram_core.render.printing import PrintSettings, printed
 from ..anagram_core.render.viewer import Exhibit, show_of
 from ..anagram_core.s2co.result import Result
 from ..anagram_core.views import View
+from .host.links import own_pixels
 from .host.runs import runs_of, views_and_prompts
 from .scoring import Scored, ScoresSocket
-from .sockets import CATEGORY, ViewSocket, pixels_of, widget
+from .sockets import CATEGORY, ViewSocket, widget
 
 _NO_FILE = "frames only"
 
@@ -43,6 +44,8 @@ class _Showing(io.ComfyNode):
                 "The views must come from one place. Connect either the sampler's latent or an "
                 "Anagram View."
             )
+        if isinstance(words, str) and inputs.get("captions", cls is not Preview):
+            check_letters(words)
         if isinstance(view, View):
             _views_and_captions(None, view, words)
         return [name for name, value in inputs.items() if value is None]
@@ -81,7 +84,7 @@ class Preview(_Showing):
         scores: Scored | None = None,
         transparency: Tensor | None = None,
     ) -> io.NodeOutput:
-        views, captions = _views_and_captions(latent, view, words)
+        views, captions = _views_and_captions(latent, view, words, len(picture))
         overlays = [{}] * len(picture) if latent is None else _overlays(latent, len(picture))
         exhibits = [
             Exhibit(
@@ -89,7 +92,7 @@ class Preview(_Showing):
                 () if scores is None else _scores_of(picture[at], scores),
                 overlays[at],
             )
-            for at, pixels in enumerate(pixels_of(picture, transparency))
+            for at, pixels in enumerate(own_pixels(picture, transparency))
         ]
         folder = Path(folder_paths.get_temp_directory(), "anagram")
         make_folder(folder)
@@ -106,12 +109,16 @@ class Preview(_Showing):
 
 def _overlays(latent: dict[str, Any], batch: int) -> list[dict[str, Tensor]]:
     if batch != len(latent["samples"]):
-        raise AnagramError(
-            f"There are {batch} pictures, but the latent holds {len(latent['samples'])}. "
-            "Connect the picture, not its views, and the latent that it was decoded from."
-        )
+        raise _not_its_pictures(batch, latent)
     results = [run.result.select([at]) for run in runs_of(latent) for at in range(len(run.samples))]
     return list(map(_overlays_of, results))
+
+
+def _not_its_pictures(batch: int, latent: dict[str, Any]) -> AnagramError:
+    return AnagramError(
+        f"There are {batch} pictures, but the latent holds {len(latent['samples'])}. "
+        "Connect the picture, not its views, and the latent that it was decoded from."
+    )
 
 
 def _overlays_of(result: Result) -> dict[str, Tensor]:
@@ -177,12 +184,14 @@ class Animate(_Showing):
         **settings: Any,
     ) -> io.NodeOutput:
         reveal, (batch, height, width, _) = Reveal(**settings), picture.shape
-        animation = Animation((width, height), *_views_and_captions(latent, view, words), reveal)
+        animation = Animation(
+            (width, height), *_views_and_captions(latent, view, words, len(picture)), reveal
+        )
         check_length(batch * len(animation), *animation.size)
         images = torch.empty(batch * len(animation), *animation.size[::-1], 3)
         bar, saved = ProgressBar(len(images)), []
         reels = images.split(len(animation))
-        for at, pixels in enumerate(pixels_of(picture, transparency)):
+        for at, pixels in enumerate(own_pixels(picture, transparency)):
             frames = []
             for frame, image in zip(animation.frames(to_image(pixels)), reels[at], strict=True):
                 throw_exception_if_processing_interrupted()
@@ -231,8 +240,8 @@ class Print(_Showing):
         **options: Any,
     ) -> io.NodeOutput:
         settings, saved = PrintSettings(**options), []
-        views, captions = _views_and_captions(latent, view, words)
-        for at, image in enumerate(map(to_image, pixels_of(picture, transparency))):
+        views, captions = _views_and_captions(latent, view, words, len(picture))
+        for at, image in enumerate(map(to_image, own_pixels(picture, transparency))):
             throw_exception_if_processing_interrupted()
             files = printed(image, views, captions, settings)
             saved += _save_output(filename_prefix, at, image.size, files)
@@ -268,8 +277,10 @@ def _words_input() -> Any:
 
 
 def _views_and_captions(
-    latent: dict[str, Any] | None, view: View | None, words: str
+    latent: dict[str, Any] | None, view: View | None, words: str, pictures: int = 1
 ) -> tuple[Sequence[View], Sequence[str]]:
+    if latent is not None and pictures > len(latent["samples"]):
+        raise _not_its_pictures(pictures, latent)
     views, prompts = ((View(), view or View()), []) if latent is None else views_and_prompts(latent)
     typed = [caption.strip() for caption in words.split("|")] if words.strip() else []
     return views, captions_for(views, typed, prompts)

@@ -28,7 +28,7 @@ from ..anagram_core.settings import (
     Settings,
 )
 from ..anagram_core.views import PIXELS_PER_CELL
-from .host.conditioning import job_of, view_of, with_negative
+from .host.conditioning import for_any_size, job_of, view_of, with_negative
 from .host.fusing import FusingGuider
 from .host.guider import S2COGuider, check_model
 from .host.parts import option_of, with_values
@@ -319,8 +319,9 @@ class Upscale(io.ComfyNode):
     ) -> io.NodeOutput:
         check_model(model)
         run = run_of(latent)
+        cells = run.result.latents.shape[-2:]
         prompts = [
-            with_values(conditioning, {VIEW: view})
+            with_values(for_any_size(conditioning, cells), {VIEW: view})
             for conditioning, view in zip(run.conditionings, run.views, strict=True)
         ]
         if picture is None:

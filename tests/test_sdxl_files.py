@@ -125,3 +125,27 @@ def test_a_pipeline_of_another_kind_is_named_before_its_weights_are_looked_for(t
     (tmp_path / "model_index.json").write_text(json.dumps({"_class_name": "FluxPipeline"}))
     with pytest.raises(AnagramError, match="It is a FluxPipeline"):
         load_model(tmp_path, "cpu")
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "message"),
+    [
+        ("scheduler/scheduler_config.json", "{}", "gives no noise schedule"),
+        ("tokenizer/tokenizer.json", "", r"tokenizer\.json is damaged"),
+        ("tokenizer/tokenizer.json", None, "tokenizer has no vocabulary"),
+    ],
+)
+def test_a_damaged_configuration_is_named(tmp_path, file, content, message):
+    path = shutil.copytree(POCKET, tmp_path / "model") / file
+    path.unlink()
+    if content is not None:
+        path.write_text(content)
+    with pytest.raises(AnagramError, match=message):
+        load_model(tmp_path / "model", "cpu")
+
+
+def test_a_text_encoder_that_gives_no_numbers_is_named():
+    model = load_model("pocket", "cpu")
+    next(model.pipeline.text_encoder.parameters()).data.fill_(torch.nan)
+    with pytest.raises(AnagramError, match="text encoder of pocket gives no numbers"):
+        model.encode("a duck")

@@ -5,7 +5,7 @@ import pytest
 import torch
 from PIL import Image, ImageDraw
 
-from anagram_core import AnagramError
+from anagram_core import AnagramError, generate
 from anagram_core.io.images import flattened, read_mask, read_pixels, to_bytes
 
 
@@ -66,3 +66,10 @@ def test_a_masks_clear_part_is_the_opposite_of_its_paint(paint, painted, clear, 
 def test_a_mask_that_does_not_say_what_to_repaint_is_refused(mask, message):
     with pytest.raises(AnagramError, match=message):
         read_mask(mask)
+
+
+def test_a_mask_whose_white_is_cropped_away_is_refused(pocket):
+    mask = Image.new("L", (600, 200))
+    mask.paste(255, (0, 0, 150, 200))
+    with pytest.raises(AnagramError, match="middle of the mask"):
+        generate(["a cat", "a car"], model=pocket, start=Image.new("RGB", (64, 64)), mask=mask)

@@ -14,7 +14,7 @@ from PIL import Image
 from torch import Tensor
 
 from ..errors import AnagramError
-from ..io.images import Source, from_image, read_image, read_mask
+from ..io.images import Source, fitted, from_image, read_image, read_mask
 from ..models.card import AUTO, ModelCard
 from ..models.loading import Model, load_model
 from ..models.sources import locate
@@ -137,10 +137,10 @@ def _job(request: Request, model: Model, settings: Settings, size: tuple[int, in
         for at, view in enumerate(request.views)
     ]
     seeds = range(request.seed, request.seed + request.count)
-    return Job(prompts, settings, size, seeds, _init_image(request), partial(model.embed, ""))
+    return Job(prompts, settings, size, seeds, _init_image(request, size), partial(model.embed, ""))
 
 
-def _init_image(request: Request) -> InitImage | None:
+def _init_image(request: Request, size: tuple[int, int]) -> InitImage | None:
     if not request.start:
         return None
     start = _read(request.start, request)
@@ -149,7 +149,13 @@ def _init_image(request: Request) -> InitImage | None:
     if request.format_1:
         mask = (_read(request.mask, request) / 255).mean(1, keepdim=True)
         return InitImage(start, mask, feather=0)
-    return InitImage(start, from_image(read_mask(request.mask))[None])
+    mask = from_image(read_mask(request.mask))[None]
+    if not fitted(mask, size).any():
+        raise AnagramError(
+            f"Only the middle of the mask fits a {size[0]}x{size[1]} picture, and that is black. "
+            "Give the mask the picture's shape, or choose another --size."
+        )
+    return InitImage(start, mask)
 
 
 def _upscaled(

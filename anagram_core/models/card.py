@@ -12,13 +12,14 @@ from typing import Any, get_args, get_origin
 
 from ..errors import AnagramError
 from ..s2co.keywords import find_runs, words_of
-from ..settings import SIDE, Settings, preset_named
+from ..settings import Settings, preset_named
 from ..views import PIXELS_PER_CELL
 from .sources import JUDGE, POCKET, locate_judge
 
 AUTO = "auto"
 _STRETCH = 1.5  # times its own side, beyond which a model scribbles
-_REFINING = 0.5  # up to this denoise a picture keeps its layout, so any size will do
+_ROUND = 32  # pixels; puzzles need sides that divide
+REFINING = 0.5  # up to this denoise a picture keeps its layout, so any size will do
 
 
 @dataclass(frozen=True)
@@ -72,16 +73,16 @@ class ModelCard:
         """This size if the model can draw at it, and else its own in the same proportions."""
         if not self.side or max(size) <= _STRETCH * self.side:
             return size
-        scale = min(self.side / min(size), _STRETCH * self.side / max(size)) / PIXELS_PER_CELL
-        width, height = (max(round(side * scale) * PIXELS_PER_CELL, int(SIDE.low)) for side in size)
+        scale = min(self.side / min(size), _STRETCH * self.side / max(size))
+        width, height = (max(round(side * scale / _ROUND), 1) * _ROUND for side in size)
         return width, height
 
     def check_size(self, size: tuple[int, int], denoise: float = 1) -> None:
-        if denoise > _REFINING and (own := self.drawable(size)) != size:
+        if denoise > REFINING and (own := self.drawable(size)) != size:
             raise AnagramError(
                 f"This model would scribble at {size[0]}x{size[1]}. Paint at {own[0]}x{own[1]}, "
                 "and enlarge that with Anagram Upscale or --upscale. A picture so large can only "
-                f"be refined, with a denoise of up to {_REFINING}."
+                f"be refined, with a denoise of up to {REFINING}."
             )
 
 

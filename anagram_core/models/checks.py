@@ -1,5 +1,6 @@
 """Refusing a file of another kind, and a damaged model, whose gaps the loaders fill in silence."""
 
+import json
 import re
 from collections.abc import Collection
 from pathlib import Path
@@ -59,6 +60,18 @@ def check_index(index: dict[str, Any]) -> None:
         )
 
 
+def check_folder(folder: Path) -> None:
+    """The loaders would not say which file they could not read."""
+    for file in folder.glob("*/*.json"):
+        try:
+            json.loads(file.read_bytes())
+        except ValueError as error:
+            raise AnagramError(f"Its {file.relative_to(folder)} is damaged. {_DOWNLOAD}") from error
+    for tokenizer in folder.glob("tokenizer*/"):
+        if not any((tokenizer / name).is_file() for name in ("tokenizer.json", "vocab.json")):
+            raise AnagramError(f"Its {tokenizer.name} has no vocabulary. {_DOWNLOAD}")
+
+
 def check_parts(pipeline: Any, from_folder: bool) -> None:
     parts = pipeline.components
     encoders = [name for name in ("text_encoder", "text_encoder_2") if name in parts]
@@ -76,6 +89,9 @@ def check_parts(pipeline: Any, from_folder: bool) -> None:
             raise AnagramError(f"Its {folder} has no vocabulary. {_DOWNLOAD}")
         if parts[folder].model_max_length > config.max_position_embeddings:
             raise AnagramError(f"Its {folder} lacks the right tokenizer_config.json. {_DOWNLOAD}")
+    schedule = pipeline.scheduler.config
+    if "beta_end" in schedule.get("_use_default_values", ()) and not schedule.get("trained_betas"):
+        raise AnagramError(f"Its scheduler_config.json gives no noise schedule. {_DOWNLOAD}")
     if pipeline.unet.config.in_channels != pipeline.vae.config.latent_channels:
         raise AnagramError(f"It is made for inpainting or editing a picture. {_USE_SD}")
 

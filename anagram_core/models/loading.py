@@ -15,7 +15,7 @@ from ..s2co.conditioning import Conditioning
 from ..s2co.keywords import keyword_flags
 from ..views import PIXELS_PER_CELL
 from .card import ModelCard
-from .checks import check_checkpoint, check_index, check_parts, tensor_names
+from .checks import check_checkpoint, check_folder, check_index, check_parts, tensor_names
 from .devices import DTYPES, choose_device, choose_dtype, device_name, free_bytes
 from .sources import is_large, locate
 from .unet import UNetDenoiser
@@ -73,6 +73,11 @@ class Model:
             cond = Conditioning(states.flatten(0, 1), second.text_embeds[0])
         else:
             cond = Conditioning(first.last_hidden_state.flatten(0, 1))
+        if not cond.embedding.isfinite().all():
+            raise AnagramError(
+                f"The text encoder of {self.name} gives no numbers. Download the model again, or "
+                "try --dtype fp32."
+            )
         return cond.map(lambda tensor: tensor[None, None].float().cpu())
 
 
@@ -119,6 +124,8 @@ def _open_pipeline(name: str, dtype: torch.dtype, config: str | None) -> Any:
         if single_file:
             pipeline = _from_single_file(source, dtype, config)
         else:
+            if path:
+                check_folder(path)
             pipeline = _from_pretrained(source, dtype)
         check_parts(pipeline, from_folder=not single_file)
         return pipeline

@@ -76,13 +76,17 @@ def missing_letters(text: str) -> str:
     return "".join(dict.fromkeys(each for each in _visible(text) if _file_with(each) is None))
 
 
-def _runs(line: str, size: int) -> list[tuple[str, Any]]:
-    if missing := missing_letters(line):
+def check_letters(text: str) -> None:
+    if missing := missing_letters(text):
         raise AnagramError(
             f"No font on this computer has these letters of a caption: {missing[:12]}. Give other "
             "captions, or install a font that has them and start again. For Chinese, Japanese "
             "and Korean, Noto Sans CJK does."
         )
+
+
+def _runs(line: str, size: int) -> list[tuple[str, Any]]:
+    check_letters(line)
     runs = groupby(_visible(line), _file_with)
     return [("".join(letters), _loaded(file, size)) for file, letters in runs]
 

@@ -78,6 +78,21 @@ def with_negative(
     return with_values(conditioning, {NEGATIVE: negative}) if shares else conditioning
 
 
+def for_any_size(conditioning: HostConditioning, cells: Sequence[int]) -> HostConditioning:
+    """With its areas, and its negative's, as shares of a latent of this height and width."""
+
+    def relative(options: dict[str, Any]) -> dict[str, Any]:
+        area = options.get("area")
+        if not area or area[0] == "percentage":
+            return options
+        shares = (value / side for value, side in zip(area, [*cells] * 2, strict=True))
+        return options | {"area": ("percentage", *shares)}
+
+    scaled = [[text, relative(options)] for text, options in conditioning]
+    negative = option_of(conditioning, NEGATIVE)
+    return with_values(scaled, {NEGATIVE: for_any_size(negative, cells)}) if negative else scaled
+
+
 def job_of(
     conditionings: Sequence[HostConditioning],
     settings: Settings,

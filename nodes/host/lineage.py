@@ -17,6 +17,7 @@ from comfy_execution.utils import get_executing_context
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
+from ...anagram_core.models.card import REFINING
 from .vae import still
 
 Place = tuple[int, int]  # which batch, and which row of it
@@ -79,8 +80,13 @@ def originals(table: WeakIdKeyDictionary) -> list[Tensor]:
 
 
 def _keeps_places(node: dict[str, Any]) -> bool:
-    paints_anew = node["inputs"].get("denoise") == 1 or node["inputs"].get("start_at_step") == 0
-    return node["class_type"] in _KEEP_PLACES and not paints_anew
+    inputs = node["inputs"]
+    denoise, first, steps = (inputs.get(key, 0) for key in ("denoise", "start_at_step", "steps"))
+    if node["class_type"] not in _KEEP_PLACES or any(map(is_link, (denoise, first))):
+        return False
+    if "start_at_step" in inputs:
+        return not is_link(steps) and steps - first <= REFINING * steps
+    return denoise <= REFINING
 
 
 def _ancestors(inputs_of: Callable[[dict[str, Any]], Iterable[Any]]) -> set[str]:

@@ -162,7 +162,8 @@ def _check_one_kind(runs: Sequence[Run], row: int) -> None:
     if not _alike(runs):
         raise AnagramError(
             f"Picture {row + 1} of this latent may be from either of two samplers, which differ in "
-            "their views, prompts or settings. Connect one sampler's latent."
+            "their views, prompts, settings or size. Connect one sampler's latent, or batch only "
+            "latents of one size."
         )
 
 

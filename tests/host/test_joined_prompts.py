@@ -123,6 +123,19 @@ def test_every_entry_takes_part(run, paint, positive, negative):
     assert error(*run(painted(lambda each: each, **plain), painted(swapped, **plain))) < 1e-3
 
 
+def test_areas_grow_with_the_picture(run):
+    def upscaled(left, right):
+        tiles = combined(left, right)
+        latent = sampler(prompt_1=tiles, negative=tiles, latent=WIDE)
+        return node("AnagramUpscale", model=POCKET, vae=POCKET[2], latent=latent, scale=1.5)
+
+    halves = (
+        node("ConditioningSetAreaPercentage", conditioning=each, width=0.5, height=1.0, x=x)
+        for each, x in ((DUCK, 0.0), (CAT, 0.5))
+    )
+    assert torch.equal(*run(upscaled(in_area(DUCK, 0), in_area(CAT, 64)), upscaled(*halves)))
+
+
 def test_an_area_s_attention_lies_in_that_area(run):
     tiles = combined(in_area(CAT, 0), in_area(prompt("a duck", "duck"), 64))
     found = run(maps(sampler(model=captured(POCKET), prompt_1=tiles, latent=WIDE))[1])[0]

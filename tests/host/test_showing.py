@@ -129,6 +129,21 @@ def test_set_picture_too_takes_the_mask_of_its_load_image(run):
     assert alone.mean() > black.mean() + 0.1
 
 
+def test_what_is_clear_is_never_lost_in_silence(run):
+    file = loaded(run, "cropped-logo.png", logo("black"))
+    cropped = node("ImageScale", image=file, width=64, height=32, crop="center")
+    preview = node("AnagramPreview", picture=cropped, view=view("negate"))
+    own = node("AnagramSetPicture", conditioning=LATENT.inputs["prompt_2"], image=cropped)
+    for action, graph in (run.shown, preview), (run, own):
+        with pytest.raises(HostError, match=r"cropped-logo\.png has clear parts.*Join Image"):
+            action(graph)
+    joined = cropped.changed(image=node("JoinImageWithAlpha", image=file, alpha=file[1]))
+    opaque = cropped.changed(image=loaded(run, "opaque.png", Image.new("RGBA", (8, 8), "white")))
+    for picture in joined, opaque:
+        show, folder = show_of(run, preview.changed(picture=picture))
+        assert Image.open(folder / show["pictures"][0]["stills"][0]).getpixel((0, 0)) == (255,) * 3
+
+
 def test_a_mask_from_the_mask_editor_makes_no_hole(run):
     file = loaded(run, "clipspace-painted-masked-1.png", logo("red", hidden=(0, 0, 255)))
     show, folder = show_of(run, node("AnagramPreview", picture=file, view=view("negate")))
@@ -154,6 +169,7 @@ def test_a_prefix_is_filled_in_as_save_image_does(run, output, size):
         (ANIMATE.changed(fps=50, hold=8), "the limit is 1500"),  # one picture's would fit
         (ANIMATE.changed(filename_prefix="../outside"), "outside the output folder"),
         (ANIMATE.changed(words="a | b | c"), "2 views, but 3 captions"),
+        (node("AnagramPrint", picture=DECODED[1], latent=LATENT), "4 pictures, but the latent"),
         (PREVIEW.changed(view=view("negate")), "Connect either"),
         (PREVIEW.changed(picture=DECODED[1]), "not its views"),
     ],

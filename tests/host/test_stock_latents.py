@@ -154,6 +154,7 @@ REFUSED = {
         "cropped",
     ),
     "painted anew": (decoded(ksampler(latent_image=FLIP)), "repainted"),
+    "painted over": (decoded(ksampler(latent_image=FLIP, denoise=0.9)), "repainted"),
     "encoded again": (
         decoded(node("VAEEncode", pixels=decoded(FLIP), vae=POCKET[2])),
         "did not come",
