@@ -151,7 +151,7 @@ class Trial:
         """Names all that decides the picture, so a changed setting never meets an old result."""
         method, plan = self.method, self.plan
         picking = [method.best_of, plan.picker_identity] if method.best_of > 1 else None
-        how = [plan.identity, plan.size, asdict(method.settings), picking]
+        how: list[Any] = [plan.identity, plan.size, asdict(method.settings), picking]
         how += [OVERLAY] * method.overlays
         return digest([*how, self.view.name, self.prompts, self.keywords, self.seed])
 
