@@ -78,7 +78,7 @@ def test_the_device_is_said_before_any_download(monkeypatch, capsys):
     def download(*_, **__):
         raise InterruptedError(capsys.readouterr().err)
 
-    monkeypatch.setattr("diffusers.DiffusionPipeline.from_pretrained", download)
+    monkeypatch.setattr("diffusers.DiffusionPipeline.load_config", download)
     with pytest.raises(AnagramError, match="Running on cpu"):
         load_model("someone/some-model", "cpu")
 

@@ -290,7 +290,7 @@ def test_a_ratio_or_a_remark_in_brackets_is_no_markup(pocket):
 def test_ctrl_c_waits_for_the_batch_to_be_saved(
     presses, saved, message, tmp_path, monkeypatch, capsys
 ):
-    save = Anagram.save
+    save, handler = Anagram.save, signal.getsignal(signal.SIGINT)
 
     def interrupted(anagram, folder):
         for _ in range(presses * (anagram.record["seed"] == 1)):
@@ -303,7 +303,7 @@ def test_ctrl_c_waits_for_the_batch_to_be_saved(
     assert len(list(tmp_path.glob("seed-*/sheet.png"))) == saved
     assert (tmp_path / "sheet.png").is_file()
     assert message in capsys.readouterr().err
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert signal.getsignal(signal.SIGINT) is handler
 
 
 def test_a_long_run_holds_no_picture_that_it_has_saved(tmp_path):

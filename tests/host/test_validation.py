@@ -32,7 +32,9 @@ def inputs_of(run):
             required = schema["input"].get("required", {})
             given = {key: SOURCES[kind] for key, (kind, _) in required.items() if kind in SOURCES}
             for socket, (kind, options) in (required | schema["input"].get("optional", {})).items():
-                yield node(name, **given), socket, kind, options
+                shows = name in ("AnagramPreview", "AnagramAnimate", "AnagramPrint")
+                views = {"view": SOURCES["ANAGRAM_VIEW"]} if shows and socket != "latent" else {}
+                yield node(name, **given, **views), socket, kind, options
 
 
 def send(run, graph):
