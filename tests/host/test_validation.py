@@ -33,8 +33,9 @@ def inputs_of(run):
             given = {key: SOURCES[kind] for key, (kind, _) in required.items() if kind in SOURCES}
             for socket, (kind, options) in (required | schema["input"].get("optional", {})).items():
                 shows = name in ("AnagramPreview", "AnagramAnimate", "AnagramPrint")
-                views = {"view": SOURCES["ANAGRAM_VIEW"]} if shows and socket != "latent" else {}
-                yield node(name, **given, **views), socket, kind, options
+                needs_view = shows and socket != "latent"
+                views = {"view": SOURCES["ANAGRAM_VIEW"], "words": ""} if needs_view else {}
+                yield node(name, **given | views), socket, kind, options
 
 
 def send(run, graph):
