@@ -24,13 +24,14 @@ def preset_input() -> Any:
         "loaders": {PocketLoader.define_schema().node_id: _values_on(ModelCard.read(POCKET))},
         "others": _values_on(ModelCard()),
     }
-    return io.Combo.Input(
+    socket = io.Combo.Input(
         "preset",
         options=_NAMES,
         tooltip="auto is match on the pocket model, and published on all others. "
         "Choosing one resets steps, cfg, drafts and independence.",
-        extra_dict={"anagram_presets": table},
     )
+    socket.extra_dict["anagram_presets"] = table  # older hosts' Combo takes no such argument
+    return socket
 
 
 def override_input(name: str, **extras: Any) -> Any:
