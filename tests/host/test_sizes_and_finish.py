@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from benchmarks.host import HostError
+from benchmarks.host import HostError, find_host
 from tests.host.graphs import (
     POCKET,
     SDXL,
@@ -58,7 +58,7 @@ def test_a_large_picture_is_refined_at_its_size(run):
 
 
 def test_another_model_s_empty_latent_gives_the_size_that_it_names(run):
-    if "EmptyHunyuanVideo15Latent" not in run.schemas:
+    if "downscale_ratio_spacial" not in (find_host() / "comfy/sample.py").read_text():
         pytest.skip("This host's empty latents do not say their cell size.")
     coarse = node("EmptyHunyuanVideo15Latent", width=64, height=64, length=1)
     off = optimizer(iterations=0)

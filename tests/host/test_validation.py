@@ -49,9 +49,11 @@ def test_a_value_outside_its_limits_is_refused_as_it_is_queued(run):
         if kind in ("INT", "FLOAT"):
             values = [INFINITY, "many", {}, options["min"] - 1, 2 * options["max"] + 1]
         for value in values:
-            with pytest.raises(HostError, match="node_errors") as refusal:
+            with pytest.raises(HostError) as refusal:
                 # Score is an output too, and the host accepts a graph with any sound output.
                 send(run, good.changed(**{socket: value}, scores=None))
+            if kind == "COMBO" and str(refusal.value).startswith(f"{socket} must be one of"):
+                continue  # the oldest host checks no choice, so we do, as the node starts
             faulty = json.loads(str(refusal.value))["node_errors"].values()
             named = [error["extra_info"]["input_name"] for one in faulty for error in one["errors"]]
             assert [name for name in named if name != "scores"] == [socket]
