@@ -41,7 +41,8 @@ def click_up(editor, node, name):
     if not editor.vue:
         return page.mouse.click(*page.evaluate(_WIDGET_ON_CANVAS, [node, name]))
     label = page.locator(f'[data-node-id="{node}"]').get_by_text(name, exact=True).last
-    return label.locator("xpath=ancestor::*[.//button][1]").locator("button").last.click()
+    buttons = label.locator("xpath=ancestor::*[.//button][1]").locator("button").all()
+    return max(buttons, key=lambda button: button.bounding_box()["x"]).click()
 
 
 def retype(editor, old, new):
