@@ -62,8 +62,9 @@ def chain(editor, *kinds):
     editor.clear()
     return editor.page.evaluate(
         """kinds => kinds.map((kind, at) => {
-            const node = app.graph.add(LiteGraph.createNode("AnagramView"));
+            const node = LiteGraph.createNode("AnagramView");
             node.pos = [200 + 400 * at, 300];
+            app.graph.add(node);
             node.widgets[0].value = kind;
             if (at) app.graph.nodes.at(-2).connect(0, node, node.findInputSlot("after"));
             return node.id;
