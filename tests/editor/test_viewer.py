@@ -144,8 +144,8 @@ def test_the_wheel_zooms_the_graph_over_the_viewer(editor):
     for _ in ("before it has the focus", "and after"):
         scale = editor.page.evaluate("app.canvas.ds.scale")
         viewer.canvas.hover()
-        editor.page.mouse.wheel(0, 120)
-        editor.page.wait_for_function("scale => app.canvas.ds.scale < scale", arg=scale)
+        editor.page.mouse.wheel(0, -120)
+        editor.page.wait_for_function("scale => app.canvas.ds.scale > scale", arg=scale)
         viewer.canvas.click()
 
 
