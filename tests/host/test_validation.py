@@ -43,17 +43,20 @@ def send(run, graph):
 
 
 def test_a_value_outside_its_limits_is_refused_as_it_is_queued(run):
-    tried = 0
+    tried, version = 0, run.host.request("/system_stats")["system"]["comfyui_version"]
     for good, socket, kind, options in inputs_of(run):
         values = ["sideways", 7, {}] if kind == "COMBO" else []
         if kind in ("INT", "FLOAT"):
             values = [INFINITY, "many", {}, options["min"] - 1, 2 * options["max"] + 1]
         for value in values:
-            with pytest.raises(HostError) as refusal:
+            # The oldest host checks no choice, so we do, as the node starts.
+            late = kind == "COMBO" and version == "0.3.75"
+            message = f"^{socket} must be one of" if late else "node_errors"
+            with pytest.raises(HostError, match=message) as refusal:
                 # Score is an output too, and the host accepts a graph with any sound output.
                 send(run, good.changed(**{socket: value}, scores=None))
-            if kind == "COMBO" and str(refusal.value).startswith(f"{socket} must be one of"):
-                continue  # the oldest host checks no choice, so we do, as the node starts
+            if late:
+                continue
             faulty = json.loads(str(refusal.value))["node_errors"].values()
             named = [error["extra_info"]["input_name"] for one in faulty for error in one["errors"]]
             assert [name for name in named if name != "scores"] == [socket]
